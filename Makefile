@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: setup demo test test-clients test-live lint generate format clean
+
+setup: $(INSTALLED)
+	@sh scripts/install-sandbox.sh
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: setup
+	@$(BIN)/python examples/demo.py
+
+test: setup lint
+	$(BIN)/pytest --quiet --numprocesses auto
+
+test-clients: setup
+	sh scripts/test-clients.sh
+
+test-live: setup
+	sh scripts/test-live.sh
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m appserver.export --check
+
+generate: $(INSTALLED)
+	$(BIN)/python -m appserver.export
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+clean:
+	rm -rf .venv .cache .mypy_cache .ruff_cache .pytest_cache .hypothesis dist

@@ -1,0 +1,1 @@
+"""A coding agent server that speaks the Codex app-server protocol."""

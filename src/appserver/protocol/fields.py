@@ -1,0 +1,33 @@
+"""Annotations that say how a field behaves on the wire."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from pydantic import ConfigDict, Field, with_config
+
+T = TypeVar("T")
+
+# Always sent, as null when unset. A reader takes its absence for null.
+Nullable = Annotated[T | None, Field(default=None)]
+
+U8 = Annotated[int, Field(ge=0, lt=1 << 8)]
+U16 = Annotated[int, Field(ge=0, lt=1 << 16)]
+U32 = Annotated[int, Field(ge=0, lt=1 << 32)]
+U64 = Annotated[int, Field(ge=0)]
+I32 = Annotated[int, Field(ge=-(1 << 31), lt=1 << 31)]
+NonEmpty = Annotated[str, Field(min_length=1)]
+Absolute = Field(pattern="^/")
+
+closed = with_config(ConfigDict(extra="forbid"))
+open_ended = with_config(ConfigDict(extra="allow"))
+
+
+@dataclass(frozen=True)
+class Gated:
+    """Needs the `experimentalApi` capability. `reason` names it in the refusal; the default is `<method>.<field>`."""
+
+    reason: str | None = None
+
+
+# Gated, and left out of the stable schemas too.
+EXPERIMENTAL = Gated()
