@@ -1,0 +1,1 @@
+"""The turn loop, its tools and its prompts."""

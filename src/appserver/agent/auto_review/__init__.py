@@ -1,0 +1,1 @@
+"""Approvals that a model judges."""

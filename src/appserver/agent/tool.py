@@ -1,0 +1,82 @@
+"""What a tool is, and what a call to one gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+    from appserver.providers.conversation import Item
+
+# Text, or Responses content parts such as `input_text` and `input_image`.
+ToolOutput = str | list[dict[str, Any]]
+
+
+class ToolError(Exception):
+    """The call failed in a way that the model should read and may put right. The turn goes on."""
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    namespace: str | None
+    # JSON for a function; free text for a custom tool.
+    text: str
+    custom: bool
+
+    @classmethod
+    def of(cls, item: Item) -> ToolCall:
+        custom = item["type"] == "custom_tool_call"
+        return cls(
+            item["call_id"], item["name"], item.get("namespace"), item["input" if custom else "arguments"], custom
+        )
+
+    def arguments(self) -> dict[str, Any]:
+        try:
+            parsed = orjson.loads(self.text or "{}")
+        except orjson.JSONDecodeError as error:
+            raise ToolError(f"failed to parse function arguments: {error}") from None
+        if not isinstance(parsed, dict):
+            raise ToolError("failed to parse function arguments: expected an object")
+        return parsed
+
+    def result(self, output: ToolOutput) -> Item:
+        kind = "custom_tool_call_output" if self.custom else "function_call_output"
+        return {"type": kind, "call_id": self.id, "output": output}
+
+
+class Tool(NamedTuple):
+    # As the Responses API takes it. A tool that the provider hosts has no `run`.
+    spec: Item
+    run: Callable[[TurnRun, ToolCall], Awaitable[ToolOutput]] | None = None
+    # Whether it may run at the same time as its neighbours in a response.
+    parallel: bool = False
+    namespace: str | None = None
+    namespace_description: str = ""
+
+
+def function(name: str, description: str, properties: dict[str, Any], required: Iterable[str] = ()) -> Item:
+    parameters = {"type": "object", "properties": properties, "required": [*required], "additionalProperties": False}
+    return {"type": "function", "name": name, "description": description, "strict": False, "parameters": parameters}
+
+
+def specs(tools: Iterable[Tool]) -> list[Item]:
+    listed: list[Item] = []
+    groups: dict[str, Item] = {}
+    for tool in tools:
+        if tool.namespace is None:
+            listed.append(tool.spec)
+            continue
+        if tool.namespace not in groups:
+            group = {
+                "type": "namespace",
+                "name": tool.namespace,
+                "description": tool.namespace_description,
+                "tools": [],
+            }
+            listed.append(groups.setdefault(tool.namespace, group))
+        groups[tool.namespace]["tools"].append(tool.spec)
+    return listed

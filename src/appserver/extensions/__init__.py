@@ -1,0 +1,1 @@
+"""MCP servers, skills, hooks and plugins."""

@@ -1,0 +1,7 @@
+"""The user's hooks."""
+
+from appserver.agent.capability import Capability
+
+
+class Hooks(Capability):
+    pass

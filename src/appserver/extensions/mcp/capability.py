@@ -1,0 +1,7 @@
+"""MCP servers."""
+
+from appserver.agent.capability import Capability
+
+
+class McpTools(Capability):
+    pass

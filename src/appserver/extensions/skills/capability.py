@@ -1,0 +1,7 @@
+"""Skills."""
+
+from appserver.agent.capability import Capability
+
+
+class Skills(Capability):
+    pass

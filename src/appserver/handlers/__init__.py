@@ -1,0 +1,1 @@
+"""One thin module per wire prefix: unpack, call the domain, shape the answer."""

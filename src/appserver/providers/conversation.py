@@ -1,0 +1,78 @@
+"""The one form of a conversation that every adapter takes and gives: Responses items, as rollouts store them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from appserver.protocol.errors import TurnFailure
+
+if TYPE_CHECKING:
+    from appserver.protocol.turns import TokenUsageBreakdown
+
+Item = dict[str, Any]
+
+
+class ModelRequest(NamedTuple):
+    model: str
+    instructions: str
+    input: Sequence[Item]
+    # In the Responses form: `function`, `custom`, `namespace` or a hosted tool.
+    tools: Sequence[Item] = ()
+    effort: str | None = None
+    summary: str | None = None
+    service_tier: str | None = None
+    output_schema: Any = None
+    # Requests with the same key share a prefix. It is the thread's id.
+    cache_key: str | None = None
+    client: str = "appserver"
+
+
+class ItemAdded(NamedTuple):
+    """A message, reasoning or web search has begun. It has an `id`; its text follows as deltas."""
+
+    item: Item
+
+
+class TextDeltas(NamedTuple):
+    """Deltas that came in a row, for the item that was added last."""
+
+    kind: Literal["message", "summary", "reasoning"]
+    part: int
+    texts: list[str]
+
+
+class ItemDone(NamedTuple):
+    item: Item
+
+
+class Completed(NamedTuple):
+    response_id: str
+    usage: TokenUsageBreakdown | None
+
+
+ModelEvent = ItemAdded | TextDeltas | ItemDone | Completed
+
+
+class ModelError(TurnFailure):
+    def __init__(
+        self, message: str, info: Any = "other", *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, info)
+        self.retryable, self.retry_after = retryable, retry_after
+
+
+class Decoder(Protocol):
+    """Reads one response. No I/O."""
+
+    def feed(self, payloads: list[bytes]) -> list[ModelEvent]:
+        """Takes the `data` of server-sent events. Raises ModelError."""
+
+
+def message(role: str, *texts: str) -> Item:
+    kind = "output_text" if role == "assistant" else "input_text"
+    return {"type": "message", "role": role, "content": [{"type": kind, "text": text} for text in texts]}
+
+
+def text_of(item: Item) -> str:
+    return "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())

@@ -1,0 +1,64 @@
+"""Bytes to lines, and lines to JSON. No I/O."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import orjson
+
+from appserver.protocol.errors import PARSE_ERROR, RpcError
+
+MAX_LINE_BYTES = 256 << 20
+MAX_DEPTH = 128
+
+
+class LineSplitter:
+    def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
+        self._limit = limit
+        self._pieces: list[bytes] = []
+        self._size = 0
+
+    def feed(self, data: bytes) -> list[bytes | None]:
+        """The lines that `data` ends. None stands for a line over the limit, given as soon as it passes it."""
+        if not self._size and len(data) <= self._limit and data.endswith(b"\n"):
+            return [*data[:-1].split(b"\n")]
+        lines: list[bytes | None] = []
+        *ends, rest = data.split(b"\n") if b"\n" in data else [data]
+        for end in ends:
+            self._keep(end, lines)
+            if self._size <= self._limit:
+                lines.append(b"".join(self._pieces))
+            self._pieces, self._size = [], 0
+        self._keep(rest, lines)
+        return lines
+
+    def _keep(self, piece: bytes, lines: list[bytes | None]) -> None:
+        if self._size > self._limit:
+            return
+        self._size += len(piece)
+        if self._size > self._limit:
+            self._pieces = []
+            lines.append(None)
+        else:
+            self._pieces.append(piece)
+
+
+def parse(line: bytes | str) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        raise RpcError(f"Parse error: {error.msg} at character {error.pos}", PARSE_ERROR) from None
+
+
+def check_depth(message: Any) -> None:
+    level = [message]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if type(node) is dict else node)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise RpcError(f"Invalid request: nested deeper than {MAX_DEPTH} levels")

@@ -1,0 +1,70 @@
+"""The bounded queue through which everything reaches one client."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+HIGH_WATER_BYTES = 8 << 20
+
+
+class Outbox:
+    """Hands its transport one batch per pass of the event loop, and counts bytes until the transport has sent them.
+
+    Nothing is ever dropped. The bound holds because producers await `room`, and input pauses while it is `full`.
+    """
+
+    def __init__(self, write: Callable[[list[bytes]], None], limit: int = HIGH_WATER_BYTES) -> None:
+        self._write, self._limit = write, limit
+        self._loop = asyncio.get_running_loop()
+        self._room = asyncio.Event()
+        self._flush_due = False
+        self._closed = False
+        self.batch: list[bytes] = []
+        self.unsent = 0
+
+    @property
+    def full(self) -> bool:
+        return self.unsent > self._limit
+
+    def put(self, messages: list[bytes], at: int | None = None) -> None:
+        """Queues messages at the end, or at an earlier length of `batch`."""
+        if self._closed:
+            return
+        if at is None:
+            self.batch += messages
+        else:
+            self.batch[at:at] = messages
+        self.unsent += sum(map(len, messages))
+        if not self._flush_due:
+            self._flush_due = True
+            self._loop.call_soon(self.flush)
+
+    def hold(self) -> None:
+        """The caller will `flush` before it returns to the loop, which saves a pass."""
+        self._flush_due = True
+
+    def flush(self) -> None:
+        self._flush_due = False
+        if self.batch:
+            batch, self.batch = self.batch, []
+            self._write(batch)
+
+    def sent(self, size: int) -> None:
+        """The transport is done with `size` bytes of messages, its own framing not counted."""
+        was_full = self.unsent > self._limit
+        self.unsent -= size
+        if was_full and self.unsent <= self._limit:
+            self._room.set()
+
+    async def room(self) -> None:
+        while self.full:
+            self._room.clear()
+            await self._room.wait()
+
+    def close(self) -> None:
+        """The client is gone, so no producer should wait for it."""
+        self._closed = True
+        self.batch = []
+        self.unsent = 0
+        self._room.set()

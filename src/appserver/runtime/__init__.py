@@ -1,0 +1,1 @@
+"""Plumbing that every domain shares: lifetimes, peers, files, HTTP and logs."""

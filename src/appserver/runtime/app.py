@@ -1,0 +1,46 @@
+"""One running server: its home, its clients, and the services that are built on first use."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from appserver.runtime.owner import Owner
+from appserver.runtime.wire import notification
+from appserver.version import CODEX_VERSION, VERSION
+
+if TYPE_CHECKING:
+    from appserver.runtime.peer import Peer
+
+
+class Additions:
+    """What an embedding program has added, by name. Higher layers give the values their types."""
+
+    def __init__(self) -> None:
+        self.methods: dict[str, Any] = {}
+        self.tools: dict[str, Any] = {}
+        self.providers: dict[str, Any] = {}
+
+
+class App(Owner):
+    def __init__(self, home: str | None = None, overrides: Sequence[str] = ()) -> None:
+        """`overrides` are `key=value` pairs, as given to `-c`."""
+        super().__init__()
+        self.home = os.path.abspath(home or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+        self.overrides = tuple(overrides)
+        self.additions = Additions()
+        self.peers: set[Peer] = set()
+
+    def broadcast(self, method: str, params: Mapping[str, Any]) -> None:
+        """Notifies every client that has shaken hands."""
+        messages = [notification(method, params)]
+        for peer in self.peers:
+            peer.deliver(method, messages)
+
+
+def user_agent(client: str) -> str:
+    system = os.uname()
+    # The client's name goes into HTTP headers.
+    name = "".join(char if " " <= char <= "~" else "_" for char in client)
+    return f"{name}/{CODEX_VERSION} ({system.sysname}; {system.machine}) appserver/{VERSION}"

@@ -1,0 +1,109 @@
+"""The one module that makes HTTP requests."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from pyreqwest.client import ClientBuilder
+from pyreqwest.exceptions import PyreqwestError
+
+if TYPE_CHECKING:
+    from pyreqwest.response import Response
+
+    from appserver.runtime.app import App
+
+MAX_BODY_BYTES = 64 << 20
+
+
+class HttpError(Exception):
+    """No whole answer arrived. An answer with a failing status is not this error."""
+
+
+@contextlib.contextmanager
+def _as_http_error() -> Iterator[None]:
+    try:
+        yield
+    except PyreqwestError as error:
+        causes = getattr(error, "details", {}).get("causes") or [{"message": error.message}]
+        # The innermost cause says what went wrong; the outer ones repeat the URL, which may hold a secret.
+        raise HttpError(causes[-1]["message"]) from None
+    except TimeoutError:
+        raise HttpError("timed out") from None
+
+
+class Stream:
+    """A response whose body is still arriving."""
+
+    def __init__(self, response: Response, idle_timeout: float) -> None:
+        self.status = response.status
+        self.header = response.get_header
+        self._reader = response.body_reader
+        self._idle_timeout = idle_timeout
+
+    async def read(self) -> bytes:
+        """The bytes that have arrived, or none at the end."""
+        with _as_http_error():
+            async with asyncio.timeout(self._idle_timeout):
+                while (chunk := await self._reader.read_chunk()) is not None:
+                    if len(chunk):
+                        return bytes(chunk)
+        return b""
+
+    async def read_all(self, limit: int = MAX_BODY_BYTES) -> bytes:
+        body = bytearray()
+        while chunk := await self.read():
+            body += chunk
+            if len(body) > limit:
+                raise HttpError(f"the response is larger than {limit} bytes")
+        return bytes(body)
+
+
+class Reply:
+    def __init__(self, stream: Stream, body: bytes) -> None:
+        self.status, self.header, self.body = stream.status, stream.header, body
+        self.ok = 200 <= stream.status < 300
+
+    def json(self) -> Any:
+        try:
+            return orjson.loads(self.body)
+        except orjson.JSONDecodeError:
+            raise HttpError(f"the response (status {self.status}) is not JSON") from None
+
+
+class Http:
+    closes_last = True
+
+    def __init__(self, _app: App) -> None:
+        # A redirect would carry headers such as x-api-key to another host.
+        self._client = ClientBuilder().follow_redirects(False).connect_timeout(timedelta(seconds=30)).build()
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, idle_timeout: float = 30
+    ) -> AsyncIterator[Stream]:
+        with _as_http_error():
+            try:
+                builder = self._client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
+                request = (builder if body is None else builder.body_bytes(body)).build_streamed()
+            except ValueError:
+                raise HttpError("the URL or a header is not valid") from None
+            async with asyncio.timeout(idle_timeout):
+                response = await request.__aenter__()
+        try:
+            yield Stream(response, idle_timeout)
+        finally:
+            await request.__aexit__(None, None, None)
+
+    async def fetch(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, limit: int = MAX_BODY_BYTES
+    ) -> Reply:
+        async with self.stream(method, url, headers, body) as stream:
+            return Reply(stream, await stream.read_all(limit))
+
+    async def aclose(self) -> None:
+        await self._client.close()

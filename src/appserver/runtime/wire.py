@@ -1,0 +1,32 @@
+"""Messages as bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from appserver.runtime.clock import now_ms
+
+
+def encode(value: Any) -> bytes:
+    return _escape_separators(orjson.dumps(value))
+
+
+def _escape_separators(data: bytes) -> bytes:
+    # Node's readline ends a line at U+2028 and U+2029.
+    if data.isascii() or b"\xe2" not in data:
+        return data
+    return data.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+
+
+def notification(method: str, params: Mapping[str, Any]) -> bytes:
+    return encode({"method": method, "params": params, "emittedAtMs": now_ms()})
+
+
+def delta_notifications(method: str, params: Mapping[str, Any], deltas: list[str]) -> list[bytes]:
+    """One notification per delta. All but the delta is encoded once."""
+    head, key, tail = notification(method, {**params, "delta": None}).partition(b'"delta":null')
+    head += key.removesuffix(b"null")
+    return [head + encode(delta) + tail for delta in deltas]

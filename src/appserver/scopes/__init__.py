@@ -1,0 +1,1 @@
+"""Which requests must wait for each other, and the scheduler that makes them."""

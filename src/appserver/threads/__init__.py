@@ -1,0 +1,1 @@
+"""Live threads, and how threads are stored."""

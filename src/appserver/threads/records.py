@@ -1,0 +1,74 @@
+"""Every change to a thread is one of these. The rollout, the history and the notifications are views of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from appserver.protocol.items import ThreadItem
+    from appserver.protocol.turns import ThreadTokenUsage, Turn
+    from appserver.threads.settings import Settings
+
+
+class SettingsApplied(NamedTuple):
+    settings: Settings
+
+
+class TurnStarted(NamedTuple):
+    turn: Turn
+
+
+class TurnEnded(NamedTuple):
+    turn: Turn
+
+
+class ItemStarted(NamedTuple):
+    turn_id: str
+    item: ThreadItem
+
+
+class ItemCompleted(NamedTuple):
+    turn_id: str
+    item: ThreadItem
+
+
+class Deltas(NamedTuple):
+    """Pieces of an item's text, one notification each. They are not stored: the completed item holds the whole."""
+
+    turn_id: str
+    item_id: str
+    method: str
+    texts: list[str]
+    extra: dict[str, Any]
+
+
+class ContextAdded(NamedTuple):
+    """The model will see this Responses item from now on."""
+
+    turn_id: str | None
+    item: dict[str, Any]
+
+
+class ContextReplaced(NamedTuple):
+    """Compaction: the model will see these items instead of all earlier ones."""
+
+    items: list[dict[str, Any]]
+    summary: str
+
+
+class UsageCounted(NamedTuple):
+    turn_id: str
+    usage: ThreadTokenUsage
+
+
+Record = (
+    SettingsApplied
+    | TurnStarted
+    | TurnEnded
+    | ItemStarted
+    | ItemCompleted
+    | Deltas
+    | ContextAdded
+    | ContextReplaced
+    | UsageCounted
+)

@@ -1,0 +1,53 @@
+"""What a thread is, and how its turns run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from appserver.protocol.common import Personality, ReasoningSummary
+    from appserver.protocol.models import CollaborationMode
+    from appserver.protocol.permissions import ActivePermissionProfile, ApprovalsReviewer, AskForApproval, SandboxPolicy
+    from appserver.protocol.threads import DynamicToolSpec, SessionSource
+
+
+class Origin(NamedTuple):
+    """Fixed when the thread is made."""
+
+    id: str
+    session_id: str
+    created_ms: int
+    originator: str
+    source: SessionSource = "vscode"
+    thread_source: str | None = None
+    forked_from_id: str | None = None
+    parent_id: str | None = None
+    agent_nickname: str | None = None
+    agent_role: str | None = None
+    dynamic_tools: list[DynamicToolSpec] | None = None
+
+
+class Settings(NamedTuple):
+    """Stored with the thread, and changed between turns with `_replace`."""
+
+    model: str
+    provider: str
+    cwd: str
+    workspace_roots: list[str]
+    approval_policy: AskForApproval
+    reviewer: ApprovalsReviewer
+    sandbox: SandboxPolicy
+    permission_profile: ActivePermissionProfile | None = None
+    effort: str | None = None
+    summary: ReasoningSummary | None = None
+    service_tier: str | None = None
+    personality: Personality | None = None
+    collaboration_mode: CollaborationMode | None = None
+    base_instructions: str | None = None
+    developer_instructions: str | None = None
+    disabled_plugin_ids: list[str] | None = None
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The overrides that were set, for `Settings._replace`."""
+    return {name: value for name, value in values.items() if value is not None}

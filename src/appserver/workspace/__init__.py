@@ -1,0 +1,1 @@
+"""Files, processes, the sandbox, search and git."""
