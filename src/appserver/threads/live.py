@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.config.store import ConfigStore
@@ -32,7 +33,10 @@ class LiveThread(Owner):
         self.config_overrides: dict[str, Any] | None = None
         self.raw_events = False
         self.subscribers: set[Peer] = set()
-        self.observers: list[Callable[[records.Record], None]] = []
+        # The last number spent. Observers get a record's first number: `Deltas` spends one for each of its texts.
+        self.sequence = 0
+        self.observers: list[Callable[[int, records.Record], None]] = []
+        self._holds = 0
         self.status: ThreadStatus = {"type": "idle"}
         self.active_turn_id: str | None = None
         self._questions: dict[Question, ThreadActiveFlag | None] = {}
@@ -77,8 +81,19 @@ class LiveThread(Owner):
         if self.subscribers and (announcement := announce(self.id, record, self.raw_events)):
             for peer in self.subscribers:
                 peer.deliver(*announcement)
+        first = self.sequence + 1
+        self.sequence += len(record.texts) if type(record) is records.Deltas else 1
         for observe in self.observers:
-            observe(record)
+            observe(first, record)
+
+    @contextlib.contextmanager
+    def busy(self) -> Iterator[None]:
+        """Keeps the thread loaded, though it has no subscriber and no turn. Enter it in an ExitStack to hold it on."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
 
     def notify(self, method: str, params: Mapping[str, Any]) -> None:
         """Tells the subscribers of something that is not history. `threadId` is added."""

@@ -1,0 +1,132 @@
+"""What a user has set, as JSON values by owner and key. Unlike the index, this cannot be rebuilt.
+
+An owner is a thread's id, or a name such as `section:<id>`. Deleting a thread deletes its values.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import orjson
+
+from appserver.protocol.errors import INTERNAL_ERROR, RpcError
+from appserver.threads.database import connect, transaction
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+    from appserver.runtime.app import App
+
+T = TypeVar("T")
+
+_SCHEMA = """
+CREATE TABLE state (owner TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (owner, key)) WITHOUT ROWID;
+CREATE INDEX state_by_key ON state (key)
+"""
+
+
+class Values:
+    """The values as one connection sees them. An unset value reads as None, and setting None unsets it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._execute = connection.execute
+
+    def get(self, owner: str, key: str) -> Any:
+        row = self._execute("SELECT value FROM state WHERE owner = ? AND key = ?", (owner, key)).fetchone()
+        return row and orjson.loads(row[0])
+
+    def all(self, key: str, owner_prefix: str = "") -> dict[str, Any]:
+        rows = self._execute("SELECT owner, value FROM state WHERE key = ?", (key,))
+        return {owner: orjson.loads(value) for owner, value in rows if owner.startswith(owner_prefix)}
+
+    def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
+        found: dict[str, dict[str, Any]] = {}
+        for owner, key, value in self._execute(
+            "SELECT owner, state.key, state.value FROM json_each(?) o, json_each(?) k, state"
+            " WHERE owner = o.value AND state.key = k.value",
+            (orjson.dumps(owners).decode(), orjson.dumps(keys).decode()),
+        ):
+            found.setdefault(owner, {})[key] = orjson.loads(value)
+        return found
+
+    def set(self, owner: str, key: str, value: Any) -> None:
+        if value is None:
+            self._execute("DELETE FROM state WHERE owner = ? AND key = ?", (owner, key))
+        else:
+            self._execute("REPLACE INTO state VALUES (?, ?, ?)", (owner, key, orjson.dumps(value).decode()))
+
+    def forget(self, owner: str) -> None:
+        self._execute("DELETE FROM state WHERE owner = ?", (owner,))
+
+
+class UserState:
+    """Reads are quick, never wait for a writer, and see other processes' writes. A write is on disk when it returns."""
+
+    closes_last = True
+
+    def __init__(self, app: App) -> None:
+        self.path = f"{app.home}/appserver/state-v1.sqlite"
+        self._reader: Connection | None = None
+        self._writer: Connection | None = None
+        self._reading = threading.Lock()
+        self._writing = threading.Lock()
+
+    def get(self, owner: str, key: str) -> Any:
+        return self._read(lambda values: values.get(owner, key), None)
+
+    def all(self, key: str, owner_prefix: str = "") -> dict[str, Any]:
+        """Every owner's value for `key`, by owner."""
+        return self._read(lambda values: values.all(key, owner_prefix), {})
+
+    def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """These keys of these owners, by owner and then by key."""
+        return self._read(lambda values: values.of(owners, keys), {})
+
+    async def set(self, owner: str, key: str, value: Any) -> None:
+        await self.transact(lambda values: values.set(owner, key, value))
+
+    async def update(self, owner: str, key: str, change: Callable[[Any], T]) -> T:
+        """Stores and gives `change(old value)`. No other writer comes between; if `change` raises, nothing changes."""
+
+        def work(values: Values) -> T:
+            values.set(owner, key, value := change(values.get(owner, key)))
+            return value
+
+        return await self.transact(work)
+
+    async def transact(self, work: Callable[[Values], T]) -> T:
+        """Runs `work` off the event loop, as one change to any number of values."""
+        return await asyncio.to_thread(self._write, work)
+
+    def _read(self, work: Callable[[Values], T], unset: T) -> T:
+        if not self._reader and not os.path.exists(self.path):
+            return unset
+        import sqlite3
+
+        try:
+            with self._reading:
+                self._reader = self._reader or connect(self.path, _SCHEMA, durable=True)
+                return work(Values(self._reader))
+        except sqlite3.Error as error:
+            raise RpcError(f"cannot read {self.path}: {error}", INTERNAL_ERROR) from None
+
+    def _write(self, work: Callable[[Values], T]) -> T:
+        import sqlite3
+
+        try:
+            with self._writing:
+                self._writer = self._writer or connect(self.path, _SCHEMA, durable=True)
+                with transaction(self._writer):
+                    return work(Values(self._writer))
+        except sqlite3.Error as error:
+            raise RpcError(f"cannot write {self.path}: {error}", INTERNAL_ERROR) from None
+
+    async def aclose(self) -> None:
+        with self._writing, self._reading:
+            for connection in filter(None, (self._reader, self._writer)):
+                connection.close()
+            self._reader = self._writer = None
