@@ -1,0 +1,105 @@
+"""The plugins that are installed and enabled, with what each brings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
+
+from appserver.config.presence import has_plugins
+from appserver.config.settings import merge
+from appserver.extensions.documents import Json, table
+from appserver.extensions.plugins.layout import PluginId
+from appserver.extensions.plugins.manifest import HookSource, Manifest, load_manifest
+from appserver.protocol.errors import RpcError
+from appserver.runtime import log
+from appserver.runtime.files import Stamp, stamp
+
+if TYPE_CHECKING:
+    from appserver.config.settings import Config
+    from appserver.runtime.app import App
+
+# What `[plugins."<id>".mcp_servers.<name>]` may say of a plugin's server.
+_SERVER_POLICY = ("enabled", "default_tools_approval_mode", "enabled_tools", "disabled_tools", "tools")
+
+
+class ActivePlugin(NamedTuple):
+    """Equal to an earlier one exactly when nothing has changed."""
+
+    id: str
+    root: str
+    # The plugin's own writable folder. It may not exist yet.
+    data_root: str
+    # Changes with every install, also of the same version.
+    revision: Stamp
+    manifest: Manifest
+    skill_folders: list[str]
+    mcp_servers: dict[str, Json]
+    hooks: list[HookSource]
+    hook_warnings: list[str]
+    apps: dict[str, str | None]
+
+
+def active_plugins(app: App, config: Config, disabled: Collection[str] | None = None) -> list[ActivePlugin]:
+    """In order of id, less a thread's `disabled` ids. Costs about one `stat` a plugin while nothing changes."""
+    if not has_plugins(app, config):
+        return []
+    installed = app.get(InstalledPlugins)
+    active = []
+    for key, settings in sorted(plugin_settings(app, config).items()):
+        if settings.get("enabled", True) and key not in (disabled or ()) and (plugin := installed.load(key)):
+            active.append(_with_policy(plugin, table(settings.get("mcp_servers"))))
+    return active
+
+
+def plugin_settings(app: App, config: Config) -> dict[str, Json]:
+    """The `[plugins."<id>"]` tables."""
+    return {key: table(settings) for key, settings in table(config.get("plugins")).items()}
+
+
+def _with_policy(plugin: ActivePlugin, policies: Json) -> ActivePlugin:
+    if not policies:
+        return plugin
+    servers = {
+        name: merge(server, {key: value for key, value in table(policies.get(name)).items() if key in _SERVER_POLICY})
+        for name, server in plugin.mcp_servers.items()
+    }
+    return plugin._replace(mcp_servers=servers)
+
+
+class InstalledPlugins:
+    def __init__(self, app: App) -> None:
+        self._home = app.home
+        self._loaded: dict[str, tuple[Stamp, ActivePlugin | None]] = {}
+
+    def load(self, key: str) -> ActivePlugin | None:
+        """None for a plugin that is not installed, or is broken."""
+        try:
+            plugin_id = PluginId.parse(key)
+        except RpcError:
+            return None
+        revision = stamp(plugin_id.versions_folder(self._home))
+        known = self._loaded.get(key)
+        if not known or known[0] != revision:
+            known = self._loaded[key] = revision, self._read(plugin_id, revision)
+        return known[1]
+
+    def _read(self, plugin_id: PluginId, revision: Stamp) -> ActivePlugin | None:
+        root = plugin_id.installed_root(self._home)
+        try:
+            manifest = load_manifest(root) if root else None
+        except ValueError as error:
+            log.warning("ignoring a broken plugin", plugin=str(plugin_id), error=str(error))
+            return None
+        if not manifest:
+            return None
+        return ActivePlugin(
+            str(plugin_id),
+            manifest.root,
+            plugin_id.data_folder(self._home),
+            revision,
+            manifest,
+            manifest.skill_folders(),
+            manifest.mcp_servers(),
+            *manifest.hooks(),
+            manifest.apps(),
+        )
