@@ -40,7 +40,7 @@ class ActivePlugin(NamedTuple):
 
 
 def active_plugins(app: App, config: Config, disabled: Collection[str] | None = None) -> list[ActivePlugin]:
-    """In order of id, less a thread's `disabled` ids. Costs about one `stat` a plugin while nothing changes."""
+    """In order of id, less a thread's `disabled` ids. While nothing changes: one `stat` a plugin, the same list."""
     if not has_plugins(app, config):
         return []
     installed = app.get(InstalledPlugins)
@@ -48,7 +48,7 @@ def active_plugins(app: App, config: Config, disabled: Collection[str] | None = 
     for key, settings in sorted(plugin_settings(app, config).items()):
         if settings.get("enabled", True) and key not in (disabled or ()) and (plugin := installed.load(key)):
             active.append(_with_policy(plugin, table(settings.get("mcp_servers"))))
-    return active
+    return installed.reuse(active)
 
 
 def plugin_settings(app: App, config: Config) -> dict[str, Json]:
@@ -70,6 +70,14 @@ class InstalledPlugins:
     def __init__(self, app: App) -> None:
         self._home = app.home
         self._loaded: dict[str, tuple[Stamp, ActivePlugin | None]] = {}
+        self._lists: dict[tuple[str, ...], list[ActivePlugin]] = {}
+
+    def reuse(self, active: list[ActivePlugin]) -> list[ActivePlugin]:
+        """An equal list that was given out before, so that callers may cache by identity."""
+        ids = tuple(plugin.id for plugin in active)
+        if self._lists.get(ids) != active:
+            self._lists[ids] = active
+        return self._lists[ids]
 
     def load(self, key: str) -> ActivePlugin | None:
         """None for a plugin that is not installed, or is broken."""

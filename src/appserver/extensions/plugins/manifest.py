@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from appserver.extensions.documents import Json, is_inside, read_object, string, strings, table, trimmed
+from appserver.extensions.documents import Json, is_inside, listed, read_object, string, table, trimmed
 from appserver.runtime import log
 
 MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json")
@@ -40,7 +40,7 @@ class Manifest(NamedTuple):
 
     def _declared(self, field: str, default: str) -> list[str]:
         given = self.fields.get(field)
-        paths = [path for each in strings(given) or [given] if (path := self.locate(each))]
+        paths = [path for each in listed(given) or [given] if (path := self.locate(each))]
         paths = paths or [f"{self.root}/{default}"]
         return [path for path in dict.fromkeys(paths) if os.path.exists(path) and is_inside(path, self.root)]
 
