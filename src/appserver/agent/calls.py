@@ -7,20 +7,30 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput
+from appserver.agent.transcript import ABORTED
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
 
+Toolbox = dict[tuple[str | None, str], Tool]
 
-async def run_calls(turn: TurnRun, tools: list[Tool], calls: list[ToolCall]) -> None:
-    by_name = {(tool.namespace, tool.spec.get("name")): tool for tool in tools}
-    outputs: dict[str, ToolOutput] = {}
+
+async def toolbox(turn: TurnRun) -> Toolbox:
+    """Providers refuse two tools of one name, so the later in the roster replaces the earlier."""
+    offered = [tool for capability in turn.capabilities for tool in await capability.tools(turn)]
+    return {(tool.namespace, tool.spec.get("name") or tool.spec["type"]): tool for tool in offered}
+
+
+async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> None:
+    unanswered = {call.id: call for call in calls}
 
     async def run(call: ToolCall) -> None:
-        outputs[call.id] = await _call(turn, by_name.get((call.namespace, call.name)), call)
+        output = await _call(turn, tools.get((call.namespace, call.name)), call)
+        # Stored at once, so that a crash during a later call does not hide that this one ran.
+        turn.add_context(unanswered.pop(call.id).result(output))
 
     def is_parallel(call: ToolCall) -> bool:
-        tool = by_name.get((call.namespace, call.name))
+        tool = tools.get((call.namespace, call.name))
         return bool(tool and tool.parallel)
 
     try:
@@ -37,8 +47,8 @@ async def run_calls(turn: TurnRun, tools: list[Tool], calls: list[ToolCall]) -> 
                 for call in batch:
                     await run(call)
     finally:
-        for call in calls:
-            turn.add_context(call.result(outputs.get(call.id, "aborted: the turn ended before this call finished")))
+        for call in unanswered.values():
+            turn.add_context(call.result(ABORTED))
 
 
 async def _call(turn: TurnRun, tool: Tool | None, call: ToolCall) -> ToolOutput:

@@ -2,83 +2,88 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING
 
-from appserver.agent.calls import run_calls
-from appserver.agent.context import StandingContext
-from appserver.agent.inputs import model_message
-from appserver.agent.prompts import prompt
+from appserver.agent.calls import run_calls, toolbox
+from appserver.agent.inputs import model_message, reads_files
+from appserver.agent.request import model_request
 from appserver.agent.sampling import sample
-from appserver.agent.tool import Tool, specs
+from appserver.agent.tool import specs
+from appserver.agent.transcript import unasked_output
 from appserver.protocol.errors import TurnFailure
-from appserver.providers.conversation import ModelRequest
 from appserver.runtime.clock import new_id
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun, UserMessage
+    from appserver.providers.conversation import Item
 
 
 async def converse(turn: TurnRun) -> None:
-    standing = turn.thread.get(StandingContext)
     try:
-        await standing.refresh(turn)
+        await turn.standing.refresh(turn)
         if turn.inbox and not await _take_inbox(turn):
             return
         while True:
             for capability in turn.capabilities:
                 await capability.before_request(turn)
-            if standing.was_dropped():
-                await standing.refresh(turn)
-            tools = [tool for capability in turn.capabilities for tool in await capability.tools(turn)]
+            if turn.standing.was_dropped(turn):
+                await turn.standing.refresh(turn)
+            tools = await toolbox(turn)
             try:
-                calls = await sample(turn, model_request(turn, tools))
+                calls = await sample(turn, model_request(turn, specs(tools.values())))
             except TurnFailure as failure:
                 if any([await capability.recover(turn, failure) for capability in turn.capabilities]):
                     continue
                 raise
             if calls:
                 await run_calls(turn, tools, calls)
-            elif not turn.inbox:
+                await _take_inbox(turn)
+            elif not await _take_inbox(turn):
                 go_on = [await capability.before_stop(turn) for capability in turn.capabilities]
-                if not any(go_on) and not turn.inbox:
+                if not await _take_inbox(turn) and not any(go_on):
                     return
-            await _take_inbox(turn)
     finally:
         # We accepted these, so they belong to the thread even though this turn will not answer them.
         while turn.inbox:
-            _record(turn, turn.inbox.popleft())
-
-
-def model_request(turn: TurnRun, tools: list[Tool]) -> ModelRequest:
-    settings = turn.settings
-    return ModelRequest(
-        model=settings.model,
-        instructions=settings.base_instructions or prompt("system"),
-        input=turn.thread.history.context,
-        tools=specs(tools),
-        effort=settings.effort,
-        summary=settings.summary,
-        service_tier=settings.service_tier,
-        output_schema=turn.output_schema,
-        cache_key=turn.thread.id,
-        client=turn.thread.origin.originator,
-    )
+            message = turn.inbox.popleft()
+            _record(turn, message, _for_model(turn, message))
 
 
 async def _take_inbox(turn: TurnRun) -> bool:
-    """False when every message was blocked."""
+    """False when there was no message, or every one was blocked."""
     taken = False
     while turn.inbox:
-        verdicts = [await capability.before_input(turn, turn.inbox[0].inputs) for capability in turn.capabilities]
-        message = turn.inbox.popleft()
-        if all(verdicts):
-            taken = True
-            _record(turn, message)
+        message = turn.inbox[0]
+        inputs = message.inputs
+        if inputs and not all([await capability.before_input(turn, inputs) for capability in turn.capabilities]):
+            turn.inbox.popleft()
+            continue
+        item = await asyncio.to_thread(_for_model, turn, message) if reads_files(inputs) else _for_model(turn, message)
+        _record(turn, turn.inbox.popleft(), item)
+        taken = True
+        if inputs:
             for capability in turn.capabilities:
-                await capability.after_input(turn, message.inputs)
+                await capability.after_input(turn, inputs)
+    turn.has_mail.clear()
     return taken
 
 
-def _record(turn: TurnRun, message: UserMessage) -> None:
-    turn.add_context(model_message(message.inputs, turn.settings.cwd))
-    turn.add_item({"type": "userMessage", "id": new_id(), "clientId": message.client_id, "content": message.inputs})
+def _for_model(turn: TurnRun, message: UserMessage) -> Item | None:
+    if given := message.tool_output:
+        return unasked_output(given["name"], given["output"], given["namespace"])
+    return model_message(message.inputs, turn.settings.cwd) if message.inputs else None
+
+
+def _record(turn: TurnRun, message: UserMessage, item: Item | None) -> None:
+    if message.context is not None:
+        turn.standing.take_from_client(turn, message.context)
+    if item:
+        turn.add_context(item)
+    if given := message.tool_output:
+        name, namespace, output = given["name"], given["namespace"], given["output"]
+        turn.add_item(
+            {"type": "functionCallOutput", "id": new_id(), "name": name, "namespace": namespace, "output": output}
+        )
+    elif message.inputs:
+        turn.add_item({"type": "userMessage", "id": new_id(), "clientId": message.client_id, "content": message.inputs})

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
+from appserver.agent.tool import load
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
 
 if TYPE_CHECKING:
     from appserver.agent.capability import Capability
     from appserver.config.settings import Config
     from appserver.threads.live import LiveThread
+    from appserver.threads.settings import Settings
 
 
 def _always(thread: LiveThread, config: Config) -> bool:
@@ -31,18 +31,22 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
         thread.app, config, thread.settings.cwd
     ),
     "appserver.extensions.mcp.capability:McpTools": lambda thread, config: has_mcp_servers(thread.app, config),
-    "appserver.agent.auto_review.capability:AutoReview": lambda thread, config: thread.settings.reviewer != "user",
+    "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,
 }
 
 
-@cache
-def _load(name: str) -> type[Capability]:
-    module, _, attribute = name.partition(":")
-    loaded: type[Capability] = getattr(importlib.import_module(module), attribute)
-    return loaded
+# These are further left out by a turn's own settings, which can change while it runs.
+_NEEDS: dict[str, Callable[[Settings], object]] = {
+    "appserver.agent.tools.workspace:WorkspaceTools": lambda settings: settings.has_environment,
+    "appserver.agent.auto_review.capability:AutoReview": lambda settings: settings.reviewer != "user",
+}
 
 
-def capabilities(thread: LiveThread, config: Config) -> list[Capability]:
-    return [thread.get(_load(name)) for name, wanted in ROSTER.items() if wanted(thread, config)]
+def capabilities(thread: LiveThread, config: Config, settings: Settings) -> list[Capability]:
+    return [
+        thread.get(load(name))
+        for name, wanted in ROSTER.items()
+        if wanted(thread, config) and (name not in _NEEDS or _NEEDS[name](settings))
+    ]

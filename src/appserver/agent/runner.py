@@ -29,8 +29,19 @@ class Runner:
         self._thread = thread
         self.turn: TurnRun | None = None
         self.closing = False
+        # After an interrupt, nothing starts by itself until the user starts a turn.
+        self.was_stopped = False
         self._task: asyncio.Task[None] | None = None
         self._working = self._interrupted = False
+
+    @property
+    def is_free(self) -> bool:
+        return not self.turn and not self.closing
+
+    @property
+    def active(self) -> TurnRun | None:
+        """The running turn, unless it is already on its way out."""
+        return self.turn if self.turn and self.turn.status == "inProgress" and not self._interrupted else None
 
     def start(self, turn: TurnRun, work: Work) -> None:
         """Nothing is announced until the caller yields, so its response goes first."""
@@ -49,6 +60,12 @@ class Runner:
         if self._task and not self._task.done():
             await asyncio.wait([self._task])
 
+    async def make_way(self) -> None:
+        """Interrupts whatever runs, and returns when the thread is idle."""
+        while self.turn:
+            self.interrupt()
+            await self.finished()
+
     async def aclose(self) -> None:
         self.closing = True
         self.interrupt()
@@ -65,8 +82,10 @@ class Runner:
                 await capability.before_end(turn)
             except Exception as error:
                 log.error("a capability failed at the end of a turn", exc_info=error)
-        await self._thread.end_turn(records.TurnEnded(turn.view()))
-        self.turn = None
+        try:
+            await self._thread.end_turn(records.TurnEnded(turn.view()))
+        finally:
+            self.turn, self.was_stopped = None, self._interrupted or turn.status == "interrupted"
         if not self.closing:
             for capability in turn.capabilities:
                 capability.after_turn(turn)
@@ -87,7 +106,8 @@ class Runner:
         except (asyncio.CancelledError, TurnAborted):
             self._task.uncancel()
             turn.status = "interrupted"
-            turn.add_context(message("user", _INTERRUPTED))
+            if turn.kind == "regular":
+                turn.add_context(message("user", _INTERRUPTED))
         finally:
             self._working = False
 

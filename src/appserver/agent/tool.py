@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -56,6 +58,17 @@ class Tool(NamedTuple):
     parallel: bool = False
     namespace: str | None = None
     namespace_description: str = ""
+
+
+def lazy(name: str) -> Callable[[TurnRun, ToolCall], Awaitable[ToolOutput]]:
+    """The tool function `module:attribute`, imported when the model first calls it."""
+    return lambda turn, call: load(name)(turn, call)
+
+
+@cache
+def load(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    return getattr(importlib.import_module(module), attribute)
 
 
 def function(name: str, description: str, properties: dict[str, Any], required: Iterable[str] = ()) -> Item:

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from appserver.agent import roster
+from appserver.agent.context import StandingContext
+from appserver.agent.showing import SHOWN
+from appserver.agent.transcript import Transcript
 from appserver.providers.provider import Provider
 from appserver.runtime.clock import new_id, now_ms
 from appserver.threads import records
 
 if TYPE_CHECKING:
+    from appserver.agent.capability import Capability
     from appserver.protocol.items import ThreadItem
     from appserver.protocol.threads import ThreadActiveFlag
-    from appserver.protocol.turns import TokenUsageBreakdown, Turn, TurnError, TurnStatus
+    from appserver.protocol.turns import (
+        AdditionalContextEntry,
+        TokenUsageBreakdown,
+        Turn,
+        TurnError,
+        TurnStatus,
+        TurnToolOutput,
+    )
     from appserver.protocol.user_input import UserInput
     from appserver.providers.conversation import Item
     from appserver.threads.live import LiveThread
+    from appserver.threads.settings import Settings
 
 AnItem = TypeVar("AnItem", bound="ThreadItem")
 TurnKind = Literal["regular", "review", "compact", "shell"]
@@ -26,6 +39,10 @@ TurnKind = Literal["regular", "review", "compact", "shell"]
 class UserMessage(NamedTuple):
     inputs: list[UserInput]
     client_id: str | None = None
+    # Replaces the client's fragments of context when this message is taken. None keeps them.
+    context: Mapping[str, AdditionalContextEntry] | None = None
+    # Given in place of `inputs`, with a tool's authority and none of the user's.
+    tool_output: TurnToolOutput | None = None
 
 
 class TurnAborted(Exception):
@@ -39,14 +56,49 @@ class TurnRun:
         self.settings = thread.settings
         self.config = thread.config()
         self.provider = Provider(self.app, self.config, self.settings.provider)
-        self.capabilities = roster.capabilities(thread, self.config)
+        self.capabilities = roster.capabilities(thread, self.config, self.settings)
+        self.standing, self.transcript = thread.get(StandingContext), thread.get(Transcript)
+        # How each type of the model's items is shown. Replace it, since turns share the default.
+        self.shown = SHOWN
+        # Tells the provider what this turn is for. The client's entries cannot replace ours.
+        self.metadata: dict[str, str] = {}
+        self.client_metadata: dict[str, str] = {}
         self.output_schema: Any = None
         # What the user has sent and the model has not yet seen.
         self.inbox: deque[UserMessage] = deque()
+        self.has_mail = asyncio.Event()
         self.status: TurnStatus = "inProgress"
         self.error: TurnError | None = None
         self.started_ms = now_ms()
         self.last_message: ThreadItem | None = None
+        # What this turn's requests have cost, cached input aside.
+        self.tokens_spent = 0
+        self._own_context: list[Item] | None = None
+
+    @property
+    def context(self) -> list[Item]:
+        return self.thread.history.context if self._own_context is None else self._own_context
+
+    def set_apart(self) -> None:
+        """From now on the model sees nothing of the thread, and the thread's context keeps nothing of this turn."""
+        self._own_context, self.standing, self.transcript = [], StandingContext(), Transcript()
+
+    def rejoin(self) -> None:
+        self._own_context = None
+
+    def deliver(self, message: UserMessage) -> None:
+        self.inbox.append(message)
+        self.has_mail.set()
+
+    def enlist(self, capability: Capability) -> None:
+        """Brings in a feature that came into use while this turn ran."""
+        if capability not in self.capabilities:
+            self.capabilities = [*self.capabilities, capability]
+
+    def retune(self, settings: Settings) -> None:
+        """Changes the settings of this turn alone, from its next step on."""
+        self.capabilities = roster.capabilities(self.thread, self.config, settings)
+        self.settings = settings
 
     def view(self) -> Turn:
         ended = None if self.status == "inProgress" else now_ms()
@@ -62,6 +114,10 @@ class TurnRun:
             "completedAt": ended and ended // 1000,
             "durationMs": ended and ended - self.started_ms,
         }
+
+    def accepted(self) -> Turn:
+        """The turn as the request that starts it is told."""
+        return {**self.view(), "startedAt": None}
 
     def start_item(self, item: AnItem) -> AnItem:
         """Stamps and shows `item`. Change it as the work goes on, then pass it to `complete_item`, whatever happens."""
@@ -82,11 +138,24 @@ class TurnRun:
         self.thread.commit(records.Deltas(self.id, item_id, method, texts, extra))
 
     def add_context(self, item: Item) -> None:
-        self.thread.commit(records.ContextAdded(self.id, item))
+        if self._own_context is None:
+            self.thread.commit(records.ContextAdded(self.id, item))
+        else:
+            self._own_context.append({key: value for key, value in item.items() if key not in ("id", "status")})
 
-    def count_usage(self, last: TokenUsageBreakdown) -> None:
-        before: Any = self.thread.history.usage["total"] if self.thread.history.usage else {}
-        total: Any = {name: before.get(name, 0) + count for name, count in last.items()}
+    def replace_context(self, items: list[Item], summary: str) -> None:
+        if self._own_context is None:
+            self.thread.commit(records.ContextReplaced(items, summary))
+        else:
+            self._own_context = items
+
+    def count_usage(self, spent: TokenUsageBreakdown, last: TokenUsageBreakdown | None = None) -> None:
+        """`last` tells clients how full the thread's context is, where `spent` does not."""
+        usage = self.thread.history.usage
+        before: Any = usage["total"] if usage else {}
+        total: Any = {name: before.get(name, 0) + count for name, count in spent.items()}
+        last = usage["last"] if usage and self._own_context is not None else last or spent
+        self.tokens_spent += max(0, spent["inputTokens"] - spent["cachedInputTokens"]) + spent["outputTokens"]
         window = self.provider.context_window(self.settings.model)
         self.thread.commit(records.UsageCounted(self.id, {"total": total, "last": last, "modelContextWindow": window}))
 

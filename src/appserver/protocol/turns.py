@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import (
@@ -163,7 +164,8 @@ ReviewTarget = TypeAliasType(
 class ReviewStartParams(TypedDict):
     threadId: str
     target: ReviewTarget
-    delivery: NotRequired[ReviewDelivery | None]
+    # Codex 0.129 took `detached`, and its clients still send it.
+    delivery: NotRequired[ReviewDelivery | SkipJsonSchema[Literal["detached"]] | None]
 
 
 TurnItemsView = TypeAliasType("TurnItemsView", Literal["notLoaded", "summary", "full"])

@@ -46,6 +46,8 @@ class Settings(NamedTuple):
     base_instructions: str | None = None
     developer_instructions: str | None = None
     disabled_plugin_ids: list[str] | None = None
+    # Without an environment, the model has no commands and no files.
+    has_environment: bool = True
 
 
 def given(**values: Any) -> dict[str, Any]:

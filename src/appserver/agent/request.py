@@ -1,0 +1,45 @@
+"""What the model is asked, from the turn's settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from appserver.agent.prompts import prompt
+from appserver.protocol.errors import TurnFailure
+from appserver.providers.conversation import Item, ModelRequest
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+
+
+def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
+    settings = turn.settings
+    return ModelRequest(
+        model=settings.model,
+        instructions=settings.base_instructions
+        or configured_text(turn, "model_instructions_file")
+        or turn.config.get("instructions")
+        or prompt("system"),
+        input=turn.transcript.of(turn.context),
+        tools=tools,
+        effort=settings.effort,
+        summary=settings.summary,
+        service_tier=None if settings.service_tier == "default" else settings.service_tier,
+        output_schema=turn.output_schema,
+        cache_key=turn.thread.id,
+        client=turn.thread.origin.originator,
+    )
+
+
+def configured_text(turn: TurnRun, key: str) -> str | None:
+    """The text of the file that a setting names."""
+    if not (path := turn.config.get(key)):
+        return None
+    path = os.path.join(turn.app.home, os.path.expanduser(path))
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read().strip()
+    except (OSError, ValueError) as error:
+        raise TurnFailure(f"cannot read `{key}`: {error}") from None
