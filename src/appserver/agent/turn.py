@@ -55,7 +55,7 @@ class TurnRun:
         self.id = self.root_id = new_id()
         self.settings = thread.settings
         self.config = thread.config()
-        self.provider = Provider(self.app, self.config, self.settings.provider)
+        self.provider = Provider(self.app, self.config, self.settings.provider, self.settings.model)
         self.capabilities = roster.capabilities(thread, self.config, self.settings)
         self.standing, self.transcript = thread.get(StandingContext), thread.get(Transcript)
         # How each type of the model's items is shown. Replace it, since turns share the default.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from appserver.protocol.errors import TurnFailure
 
@@ -26,6 +26,8 @@ class ModelRequest(NamedTuple):
     # Requests with the same key share a prefix. It is the thread's id.
     cache_key: str | None = None
     client: str = "appserver"
+    # What the client wants the provider to know about the turn. Only the Responses API has a place for it.
+    metadata: Mapping[str, str] | None = None
 
 
 class ItemAdded(NamedTuple):
@@ -60,13 +62,6 @@ class ModelError(TurnFailure):
     ) -> None:
         super().__init__(message, info)
         self.retryable, self.retry_after = retryable, retry_after
-
-
-class Decoder(Protocol):
-    """Reads one response. No I/O."""
-
-    def feed(self, payloads: list[bytes]) -> list[ModelEvent]:
-        """Takes the `data` of server-sent events. Raises ModelError."""
 
 
 def message(role: str, *texts: str) -> Item:

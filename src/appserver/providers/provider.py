@@ -3,95 +3,140 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
-import os
+import importlib
 from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import orjson
 
-from appserver.account.credentials import Credentials
+from appserver.config.settings import merge
 from appserver.protocol.errors import RpcError
-from appserver.providers import failures, responses
-from appserver.providers.conversation import Completed, ModelError, ModelEvent, ModelRequest
+from appserver.providers import definitions, failures, rate_limits
+from appserver.providers.catalog import Catalog
+from appserver.providers.conversation import ModelError, ModelEvent, ModelRequest
+from appserver.providers.definitions import DEFAULT_PROVIDER
+from appserver.providers.endpoint import Endpoint, locate
+from appserver.providers.known_models import DEFAULT_MODEL, OPENAI_MODELS, ModelInfo
 from appserver.providers.sse import EventParser
-from appserver.runtime.app import App, user_agent
 from appserver.runtime.http import Http, HttpError, Stream
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
+    from appserver.providers.decoding import Decoder
+    from appserver.runtime.app import App
 
-DEFAULT_PROVIDER = "openai"
-DEFAULT_MODEL = "gpt-5.5"
-_OPENAI_URL = "https://api.openai.com/v1"
+__all__ = ["DEFAULT_MODEL", "DEFAULT_PROVIDER", "Provider"]
+
+MAX_RESPONSE_BYTES = 512 << 20
+MAX_ERROR_BYTES = 1 << 20
+_CONTEXT_WINDOWS = {"chat": 128_000, "anthropic": 200_000}
 
 
 class Provider:
-    def __init__(self, app: App, config: Config, provider_id: str) -> None:
-        built_in = {"openai": {"base_url": config.get("openai_base_url"), "requires_openai_auth": True}}
-        table: dict[str, Any] | None = config.get("model_providers", provider_id) or built_in.get(provider_id)
+    def __init__(self, app: App, config: Config, provider_id: str, model: str | None = None) -> None:
+        """`model` is the one that tools will be offered to."""
+        table = definitions.find(app, config, provider_id)
         if table is None:
             raise RpcError(f"failed to load configuration: Model provider `{provider_id}` not found")
-        self.id, self._app, self._config, self._table = provider_id, app, config, table
+        self.id, self.app, self.config, self.table = provider_id, app, config, table
+        self.wire_api: str = table.get("wire_api", "responses")
+        self.source = f"{provider_id}/{self.wire_api}"
         self.stream_retries: int = table.get("stream_max_retries", 5)
+        self.is_openai = provider_id == "openai" or bool(table.get("requires_openai_auth"))
+        responses = self.wire_api == "responses"
+        # Other servers of the Responses API refuse tools that take free text, and other models are not trained on them.
+        self.supports_custom_tools = responses and (model or config.get("model", default=DEFAULT_MODEL)).startswith(
+            ("gpt-5", "gpt-6", "codex-")
+        )
+        self.supports_web_search = responses
+
+    def model_info(self, model: str) -> ModelInfo:
+        return self.app.get(Catalog).known(self).get(model) or OPENAI_MODELS.get(model) or ModelInfo(model)
 
     def context_window(self, model: str) -> int:
         """How many tokens of `model` a conversation may fill."""
-        window: int = self._config.get("model_context_window", default=272_000)
-        return window * 95 // 100
+        window: int = self.config.get("model_context_window") or self.model_info(model).context_window or 0
+        return (window or _CONTEXT_WINDOWS.get(self.wire_api, 272_000)) * 95 // 100
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
+    def effort(self, request: ModelRequest) -> str | None:
+        """The reasoning effort to ask for. Many servers refuse the field for a model that does not reason."""
+        default = self.model_info(request.model).default_effort
+        if request.effort == "none" and not (default or self.is_openai):
+            return None
+        # "ultra" is the clients' name for the highest effort together with sub-agents.
+        return "max" if request.effort == "ultra" else request.effort or default
+
+    def stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
         """One response, ending in `Completed`. Retries until it begins; after that, retrying is up to the caller."""
-        body = orjson.dumps(responses.encode(request))
-        idle_timeout = self._table.get("stream_idle_timeout_ms", 300_000) / 1000
-        for attempt in itertools.count():
-            url, headers = await self._address(request)
+        if self.wire_api == "embedded":
+            from appserver.providers import embedded
+
+            return embedded.stream(self.app.additions.providers[self.id], request, self.source)
+        return self._stream(request)
+
+    async def _stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
+        adapter = importlib.import_module(f"appserver.providers.{self.wire_api}")
+        body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
+        idle_timeout = self.table.get("stream_idle_timeout_ms", 300_000) / 1000
+        endpoint = await locate(self, request.client)
+        attempt, renewals = 0, 0
+        while True:
+            url, headers = endpoint.url(adapter.PATH), self._headers(endpoint, request)
             try:
-                async with self._app.get(Http).stream("POST", url, headers, body, idle_timeout) as response:
+                async with self.app.get(Http).stream("POST", url, headers, body, idle_timeout) as response:
+                    if limits := rate_limits.snapshot(response.header):
+                        self.app.broadcast("account/rateLimits/updated", {"rateLimits": limits})
                     if response.status == 200:
-                        async for events in _read(response):
+                        async for events in _read(response, adapter.Decoder(request, self.source)):
                             yield events
                         return
-                    error = failures.from_status(
-                        response.status, await response.read_all(), response.header("retry-after")
-                    )
+                    refusal = await response.read_all(MAX_ERROR_BYTES)
+                    error = failures.from_status(response.status, _without_keys(refusal, endpoint), response.header)
             except HttpError as cause:
                 info = {"httpConnectionFailed": {"httpStatusCode": None}}
                 error = ModelError(f"cannot reach provider `{self.id}`: {cause}", info, retryable=True)
-            if not error.retryable or attempt >= self._table.get("request_max_retries", 4):
+            # Twice: newer credentials may be on disk, and those may need a refresh in turn.
+            if error.info == "unauthorized" and renewals < 2:
+                renewals += 1
+                if endpoint != (endpoint := await locate(self, request.client, endpoint)):
+                    continue
+            if not error.retryable or attempt >= self.table.get("request_max_retries", 4):
                 error.retryable = False
                 raise error
             await asyncio.sleep(failures.backoff(error, attempt))
+            attempt += 1
 
-    async def _address(self, request: ModelRequest) -> tuple[str, dict[str, str]]:
-        table, base_url = self._table, self._table.get("base_url")
-        headers = {
-            "content-type": "application/json",
-            "accept": "text/event-stream",
-            "user-agent": user_agent(request.client),
-        }
-        headers |= table.get("http_headers", {})
-        if variable := table.get("env_key"):
-            if not (key := os.environ.get(variable, "").strip()):
-                raise ModelError(f"Missing environment variable: `{variable}`.")
-            headers["authorization"] = f"Bearer {key}"
-        elif table.get("requires_openai_auth") and (authorization := await self._app.get(Credentials).authorize()):
-            headers |= authorization.headers
-            base_url = base_url or authorization.base_url
-        return (base_url or _OPENAI_URL).rstrip("/") + responses.PATH, headers
+    def _headers(self, endpoint: Endpoint, request: ModelRequest) -> dict[str, str]:
+        headers = {"content-type": "application/json", "accept": "text/event-stream"}
+        if self.wire_api == "responses":
+            headers["originator"] = endpoint.headers["user-agent"].partition("/")[0]
+            if request.cache_key:
+                headers["session-id"] = headers["thread-id"] = request.cache_key
+        return headers | endpoint.headers
 
 
-async def _read(response: Stream) -> AsyncGenerator[list[ModelEvent]]:
-    parser, decoder = EventParser(), responses.Decoder()
+def _without_keys(refusal: bytes, endpoint: Endpoint) -> bytes:
+    """Some servers quote the key that they refuse, and errors are stored."""
+    for name in ("authorization", "x-api-key", "api-key"):
+        if len(key := endpoint.headers.get(name, "").removeprefix("Bearer ")) >= 8:
+            refusal = refusal.replace(key.encode(), b"[key]")
+    return refusal
+
+
+async def _read(response: Stream, decoder: Decoder) -> AsyncGenerator[list[ModelEvent]]:
+    parser, size = EventParser(), 0
     try:
-        while chunk := await response.read():
-            try:
-                events = decoder.feed(parser.feed(chunk))
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise failures.disconnected(f"a malformed event ({error!r})") from None
-            yield events
-            if any(type(event) is Completed for event in events):
-                return
+        while not decoder.completed:
+            chunk = await response.read()
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
+            if chunk:
+                decoder.feed(parser.feed(chunk))
+            else:
+                decoder.end()
+            yield decoder.drain()
     except HttpError as error:
         raise failures.disconnected(str(error)) from None
-    raise failures.disconnected("stream closed before response.completed")
+    except ModelError:
+        yield decoder.drain()
+        raise

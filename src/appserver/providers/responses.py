@@ -6,27 +6,43 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from appserver.providers import failures
-from appserver.providers.conversation import Completed, ItemAdded, ItemDone, ModelEvent, ModelRequest, TextDeltas
+from appserver.providers import decoding, failures
+from appserver.providers.conversation import Item, ItemAdded, ModelRequest
+from appserver.providers.decoding import TextKind, expect
 
 if TYPE_CHECKING:
-    from appserver.protocol.turns import TokenUsageBreakdown
+    from appserver.providers.provider import Provider
 
 PATH = "/responses"
 
-_DELTAS: dict[str, tuple[Any, str]] = {
+_DELTAS: dict[str, tuple[TextKind, str]] = {
     "response.output_text.delta": ("message", "content_index"),
     "response.refusal.delta": ("message", "content_index"),
     "response.reasoning_summary_text.delta": ("summary", "summary_index"),
     "response.reasoning_text.delta": ("reasoning", "content_index"),
 }
+# The items that we keep, with the text fields that each must have.
+_ITEMS = {
+    "message": (),
+    "reasoning": (),
+    "function_call": ("call_id", "name", "arguments"),
+    "custom_tool_call": ("call_id", "name", "input"),
+    "web_search_call": (),
+    "image_generation_call": (),
+    "compaction": (),
+}
 
 
-def encode(request: ModelRequest) -> dict[str, Any]:
+def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
+    source = provider.source
     body: dict[str, Any] = {
         "model": request.model,
         "instructions": request.instructions,
-        "input": request.input,
+        "input": [
+            {key: value for key, value in item.items() if key != "source"} if "source" in item else item
+            for item in request.input
+            if item.get("source", source) == source
+        ],
         "tools": request.tools,
         "tool_choice": "auto",
         "parallel_tool_calls": True,
@@ -34,62 +50,79 @@ def encode(request: ModelRequest) -> dict[str, Any]:
         "stream": True,
         "include": ["reasoning.encrypted_content"],
     }
+    effort = provider.effort(request)
     summary = None if request.summary == "none" else request.summary
-    if reasoning := {key: value for key, value in (("effort", request.effort), ("summary", summary)) if value}:
+    if reasoning := {key: value for key, value in (("effort", effort), ("summary", summary)) if value}:
         body["reasoning"] = reasoning
+    if verbosity := provider.config.get("model_verbosity"):
+        body["text"] = {"verbosity": verbosity}
     if request.output_schema is not None:
         shape = {"type": "json_schema", "name": "output", "strict": True, "schema": request.output_schema}
-        body["text"] = {"format": shape}
+        body.setdefault("text", {})["format"] = shape
     if request.cache_key:
         body["prompt_cache_key"] = request.cache_key
     if request.service_tier:
-        body["service_tier"] = request.service_tier
+        body["service_tier"] = "priority" if request.service_tier == "fast" else request.service_tier
+    if request.metadata:
+        body["client_metadata"] = {"x-codex-turn-metadata": orjson.dumps(request.metadata).decode()}
     return body
 
 
-class Decoder:
-    def feed(self, payloads: list[bytes]) -> list[ModelEvent]:
-        events: list[ModelEvent] = []
-        run: TextDeltas | None = None
-        for payload in payloads:
-            if payload == b"[DONE]":
-                continue
-            event = orjson.loads(payload)
-            name = event.get("type")
-            if delta := _DELTAS.get(name):
-                part = event.get(delta[1]) or 0
-                if run is None or run.kind != delta[0] or run.part != part:
-                    events.append(run := TextDeltas(delta[0], part, []))
-                run.texts.append(event["delta"])
-                continue
-            run = None
-            match name:
-                case "response.output_item.added":
-                    events.append(ItemAdded(event["item"]))
-                case "response.output_item.done":
-                    events.append(ItemDone(event["item"]))
-                case "response.completed":
-                    response = event["response"]
-                    events.append(Completed(response.get("id") or "", _usage(response.get("usage"))))
-                case "response.failed":
-                    raise failures.from_event(event["response"].get("error") or {})
-                case "response.incomplete":
-                    reason = (event["response"].get("incomplete_details") or {}).get("reason")
-                    raise failures.disconnected(f"the response is incomplete: {reason}")
-                case "error":
-                    raise failures.from_event(event.get("error") or event)
-        return events
+class Decoder(decoding.Decoder):
+    def __init__(self, _request: ModelRequest, source: str) -> None:
+        super().__init__(source)
+
+    def take(self, event: Any) -> None:
+        name = event.get("type")
+        if delta := _DELTAS.get(name):
+            self.delta(delta[0], event.get(delta[1]) or 0, event["delta"])
+            return
+        match name:
+            case "response.output_item.added" if event["item"]["type"] in _ITEMS:
+                self.emit(ItemAdded(_checked(event["item"], ())))
+            case "response.output_item.done" if event["item"]["type"] in _ITEMS:
+                self.done(_checked(event["item"], _ITEMS[event["item"]["type"]]))
+            case "response.completed":
+                self._complete(event["response"])
+            case "response.failed":
+                raise failures.from_event(event["response"].get("error"))
+            case "response.incomplete":
+                reason = (event["response"].get("incomplete_details") or {}).get("reason")
+                raise failures.disconnected(f"Incomplete response returned, reason: {reason}")
+            case "error":
+                raise failures.from_event(event.get("error") or event)
+
+    def _complete(self, response: Any) -> None:
+        usage = None
+        if counts := response.get("usage"):
+            given, made = counts.get("input_tokens_details") or {}, counts.get("output_tokens_details") or {}
+            usage = decoding.usage(
+                counts["input_tokens"],
+                counts["output_tokens"],
+                cached=given.get("cached_tokens"),
+                written=given.get("cache_write_tokens"),
+                reasoning=made.get("reasoning_tokens"),
+            )
+        self.complete(str(response.get("id") or ""), usage)
 
 
-def _usage(usage: dict[str, Any] | None) -> TokenUsageBreakdown | None:
-    if not usage:
-        return None
-    given, made = usage.get("input_tokens_details") or {}, usage.get("output_tokens_details") or {}
-    return {
-        "totalTokens": usage["total_tokens"],
-        "inputTokens": usage["input_tokens"],
-        "cachedInputTokens": given.get("cached_tokens") or 0,
-        "cacheWriteInputTokens": given.get("cache_write_tokens") or 0,
-        "outputTokens": usage["output_tokens"],
-        "reasoningOutputTokens": made.get("reasoning_tokens") or 0,
-    }
+def _checked(item: Item, fields: tuple[str, ...]) -> Item:
+    """An item goes back in every later request, so a damaged one would spoil the thread for good."""
+    for field in fields:
+        expect(item[field], str)
+    for field in ("id", "namespace", "phase"):
+        expect(item.get(field) or "", str)
+    if item["type"] == "message":
+        item["role"] = "assistant"
+        item["content"] = [_part(part, "output_text") for part in item.get("content") or ()]
+        if item.get("phase") not in (None, "commentary", "final_answer"):
+            del item["phase"]
+    elif item["type"] == "reasoning":
+        item["summary"] = [_part(part, "summary_text") for part in item.get("summary") or ()]
+        if item.get("content"):
+            item["content"] = [_part(part, "reasoning_text") for part in item["content"]]
+    return item
+
+
+def _part(part: Item, kind: str) -> Item:
+    return {"type": kind, "text": expect(part["refusal" if part["type"] == "refusal" else "text"], str)}

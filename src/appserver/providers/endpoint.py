@@ -1,0 +1,64 @@
+"""Where a provider's requests go, and the credentials that belong to it."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from appserver.providers.conversation import ModelError
+from appserver.providers.definitions import CLOUDS, DEFAULT_URLS
+from appserver.runtime.app import user_agent
+
+if TYPE_CHECKING:
+    from appserver.account.credentials import Authorization
+    from appserver.providers.provider import Provider
+
+ANTHROPIC_VERSION = "2023-06-01"
+
+
+class Endpoint(NamedTuple):
+    base_url: str
+    query: dict[str, str]
+    headers: dict[str, str]
+    # Set when the user's OpenAI sign-in supplied the credentials.
+    authorization: Authorization | None = None
+
+    def url(self, path: str, **query: str) -> str:
+        url = self.base_url.rstrip("/") + path
+        if not (query := self.query | query):
+            return url
+        from urllib.parse import urlencode
+
+        return f"{url}?{urlencode(query)}"
+
+
+async def locate(provider: Provider, client: str = "appserver", rejected: Endpoint | None = None) -> Endpoint:
+    """After a 401, pass what was `rejected`: the result differs from it only if there are newer credentials."""
+    table, anthropic = provider.table, provider.wire_api == "anthropic"
+    base_url, authorization = table.get("base_url"), None
+    if provider.id in CLOUDS and not base_url:
+        raise ModelError(
+            f"provider `{provider.id}` needs a `base_url` and an `env_key`: cloud sign-in is not supported"
+        )
+    headers = {"user-agent": user_agent(client)} | ({"anthropic-version": ANTHROPIC_VERSION} if anthropic else {})
+    headers |= {name.lower(): str(value) for name, value in table.get("http_headers", {}).items()}
+    for name, variable in table.get("env_http_headers", {}).items():
+        if value := os.environ.get(str(variable), "").strip():
+            headers[name.lower()] = value
+    if variable := table.get("env_key"):
+        if not (key := os.environ.get(variable, "").strip()):
+            advice = table.get("env_key_instructions", "")
+            raise ModelError(f"Missing environment variable: `{variable}`. {advice}".rstrip())
+        headers |= {"x-api-key": key} if anthropic else {"authorization": f"Bearer {key}"}
+    elif token := table.get("experimental_bearer_token"):
+        headers["authorization"] = f"Bearer {token}"
+    elif table.get("requires_openai_auth") and (base_url or not anthropic):
+        from appserver.account.credentials import Credentials
+
+        authorization = await provider.app.get(Credentials).authorize(rejected.authorization if rejected else None)
+        if authorization:
+            headers |= authorization.headers
+            base_url = base_url or authorization.base_url
+        elif rejected:
+            return rejected
+    return Endpoint(base_url or DEFAULT_URLS[provider.wire_api], table.get("query_params", {}), headers, authorization)
