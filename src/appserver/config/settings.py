@@ -2,62 +2,82 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-if TYPE_CHECKING:
-    from appserver.protocol.config import ConfigLayerSource
-    from appserver.protocol.permissions import AskForApproval, SandboxMode, SandboxPolicy
+import orjson
 
-Table = dict[str, Any]
+from appserver.config import permissions
+from appserver.config.features import FEATURES
+from appserver.config.requirements import Requirements, canonical
+from appserver.config.tables import Table as Table
+from appserver.config.tables import lookup
+from appserver.config.tables import merge as merge
+
+if TYPE_CHECKING:
+    from appserver.protocol.config import ConfigLayerMetadata, ConfigLayerSource
+    from appserver.protocol.permissions import ActivePermissionProfile, AskForApproval, SandboxMode, SandboxPolicy
 
 
 class Layer(NamedTuple):
     source: ConfigLayerSource
     values: Table
+    # The values before their paths were made absolute.
+    written: Table
+
+    def metadata(self) -> ConfigLayerMetadata:
+        return {"name": self.source, "version": version_of(self.written)}
 
 
-def merge(base: Table, over: Table) -> Table:
-    merged = dict(base)
-    for key, value in over.items():
-        below = merged.get(key)
-        merged[key] = merge(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
-    return merged
+def version_of(values: Table) -> str:
+    """The same as Codex's, so that a client may read from one server and write through the other."""
+    import hashlib
+
+    return "sha256:" + hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 class Config:
     """Never changes. While no file does, the store returns the same object, so callers may cache by identity."""
 
-    def __init__(self, layers: list[Layer]) -> None:
-        """Later layers win."""
-        self.layers = layers
-        self.values: Table = {}
+    def __init__(
+        self, layers: list[Layer], requirements: Requirements, runtime_features: Table, trust: str | None = None
+    ) -> None:
+        """Later layers win. `trust` is the user's word on the project."""
+        self.layers, self.requirements, self.trust = layers, requirements, trust
+        values: Table = {"features": runtime_features} if runtime_features else {}
         for layer in layers:
-            self.values = merge(self.values, layer.values)
+            values = merge(values, layer.values)
+        self.values = requirements.imposed_on(values)
+        # The `.codex` folders that apply, from the project's root down. Only trusted ones do.
+        self.project_dirs = [layer.source["dotCodexFolder"] for layer in layers if layer.source["type"] == "project"]
 
     def get(self, *path: str, default: Any = None) -> Any:
-        value: Any = self.values
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = lookup(self.values, path)
         return default if value is None else value
 
-    def feature(self, name: str, default: bool = False) -> bool:
-        return bool(self.get("features", name, default=default))
+    def feature(self, name: str, default: bool | None = None) -> bool:
+        value = self.get("features", name)
+        value = value.get("enabled") if isinstance(value, dict) else value
+        if value is None:
+            value = name in FEATURES and FEATURES[name].default if default is None else default
+        return bool(value)
 
     def approval_policy(self) -> AskForApproval:
-        policy = self.get("approval_policy", default="on-request")
-        return "on-request" if policy == "on-failure" else policy
+        default = "untrusted" if self.trust == "untrusted" else "on-request"
+        policy: AskForApproval = canonical(self.get("approval_policy", default=default))
+        return policy
 
-    def sandbox_policy(self, mode: SandboxMode | None = None) -> SandboxPolicy:
-        mode = mode or self.get("sandbox_mode")
-        if mode == "danger-full-access":
-            return {"type": "dangerFullAccess"}
-        if mode != "workspace-write":
-            return {"type": "readOnly", "networkAccess": False}
-        table = self.get("sandbox_workspace_write", default={})
-        return {
-            "type": "workspaceWrite",
-            "writableRoots": table.get("writable_roots", []),
-            "networkAccess": table.get("network_access") is True,
-            "excludeTmpdirEnvVar": table.get("exclude_tmpdir_env_var", False),
-            "excludeSlashTmp": table.get("exclude_slash_tmp", False),
-        }
+    def sandbox_policy(self, mode: SandboxMode | None = None, cwd: str = ".") -> SandboxPolicy:
+        """The policy of `mode`, or the default one. Either gives way to the administrator's requirements."""
+        return permissions.permitted(self, permissions.choose(self, cwd, mode=mode), cwd).sandbox
+
+    def denied_read_paths(self, roots: Sequence[str], profile: ActivePermissionProfile | None = None) -> list[str]:
+        """What sandboxed work may neither read nor write: absolute paths, which need not exist.
+
+        `roots` and `profile` are the thread's `workspace_roots` and `permission_profile`.
+        """
+        return permissions.denied_read_paths(self, roots, profile)
+
+    def read_only_paths(self, roots: Sequence[str], profile: ActivePermissionProfile | None = None) -> list[str]:
+        """What stays read-only although a writable root is or holds it. A writable root inside one is writable."""
+        return permissions.read_only_paths(self, roots, profile)

@@ -1,0 +1,73 @@
+"""Edits of the user's config.toml: locked across processes, atomic, and blind to all that they do not name."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from appserver.config.document import MAX_BYTES, parse, read_text
+from appserver.config.settings import version_of
+from appserver.config.shapes import CONFIG, MAX_DEPTH, WrongValue, checked
+from appserver.config.store import ConfigStore
+from appserver.config.tables import Table, lookup, merge, replaced, without_nulls
+from appserver.protocol.errors import RpcError
+from appserver.runtime.files import locked, write_atomically
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
+
+
+class Edit(NamedTuple):
+    """As in `Edit(("plugins", "a@b", "enabled"), True)`. A value of None removes the key."""
+
+    path: Sequence[str]
+    value: Any
+    # Merges a table into the one that is there, instead of replacing it.
+    upsert: bool = False
+
+
+Edits = Iterable[Edit] | Callable[[Table], Iterable[Edit]]
+
+
+def refused(code: str, message: str) -> RpcError:
+    return RpcError(message, data={"config_write_error_code": code})
+
+
+async def edit_config(app: App, edits: Edits, *, expected_version: str | None = None) -> Table:
+    """Applies all of `edits` or none, and gives the file's new values.
+
+    Edits that depend on the file come as a function of its values, which runs in a worker thread under the lock.
+    """
+    return await asyncio.to_thread(_edit, app.home, app.get(ConfigStore).path, edits, expected_version)
+
+
+def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> Table:
+    from appserver.config.rewrite import rewritten
+
+    with locked(os.path.join(home, "appserver", "config.lock")):
+        text = read_text(path)
+        values = old = parse(text, path)
+        if expected_version not in (None, version_of(old)):
+            message = "Configuration was modified since last read. Fetch latest version and retry."
+            raise refused("configVersionConflict", message)
+        try:
+            for edit in edits(old) if callable(edits) else edits:
+                values = _applied(values, edit)
+            checked(values, CONFIG, None)
+        except (WrongValue, RecursionError) as error:
+            raise refused("configValidationError", f"Invalid configuration: {error}") from None
+        if version_of(values) != version_of(old):
+            data = rewritten(text, old, values).encode()
+            if len(data) > MAX_BYTES:
+                raise refused("configValidationError", f"Invalid configuration: larger than {MAX_BYTES >> 20} MiB")
+            write_atomically(path, data, private=not os.path.exists(path))
+        return values
+
+
+def _applied(values: Table, edit: Edit) -> Table:
+    value, current = without_nulls(edit.value), lookup(values, edit.path)
+    if edit.upsert and isinstance(value, dict) and isinstance(current, dict):
+        value = merge(current, value)
+    return replaced(values, edit.path[: MAX_DEPTH + 1], value)

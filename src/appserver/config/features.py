@@ -1,0 +1,38 @@
+"""The feature flags that have an effect here. `[features]` may name others, which clients read."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Feature(NamedTuple):
+    default: bool
+    description: str
+
+
+FEATURES = {
+    "hooks": Feature(True, "Run the hooks that are configured."),
+    "memories": Feature(False, "Distil threads into memories, and recall them in later threads."),
+    "plugins": Feature(True, "Load installed plugins."),
+}
+
+# What a client may switch for the life of the process. Any layer of the configuration wins over that.
+SET_AT_RUNTIME = {
+    "api_key_cyber_access_programs",
+    "api_key_model_discovery",
+    "auth_elicitation",
+    "background_paginated_rollout_migration",
+    "codex_apps_mcp_2026_07_28",
+    "daybreak_program_propagation",
+    "mcp_2026_07_28",
+    "mcp_connection_sharing",
+    "mcp_lazy_stdio_startup",
+    "mcp_shared_repl_cwd",
+    "memories",
+    "mentions_v2",
+    "realtime_frames_local",
+    "remote_control",
+    "remote_plugin",
+    "tool_suggest",
+    "windows_sandbox_service",
+}

@@ -1,0 +1,78 @@
+"""A project's `.codex` folders, and whether the user trusts them."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from appserver.config.tables import Table, lookup
+
+# A repository does not choose where credentials go, what runs after a turn, or whom the user trusts.
+USER_ONLY_KEYS = {
+    *("openai_base_url", "chatgpt_base_url", "model_provider", "model_providers", "notify", "otel", "feedback"),
+    *("experimental_realtime_ws_base_url", "experimental_realtime_webrtc_call_base_url", "apps_mcp_product_sku"),
+    *("profile", "profiles", "projects", "project_root_markers"),
+}
+
+
+class Folder(NamedTuple):
+    path: str
+    trusted: bool
+
+
+class Project(NamedTuple):
+    root: str
+    # The user's word on the working folder: "trusted", "untrusted", or None when there is none.
+    trust: str | None
+    # From the root down to the working folder.
+    folders: tuple[Folder, ...]
+
+
+def find_project(cwd: str, values: Table, home: str) -> Project:
+    """`values` must come from no project."""
+    line = _down_from_root(cwd, values.get("project_root_markers", [".git"]))
+    projects = values.get("projects", {})
+    inherited = _trust(projects, line[0]) or _trust(projects, _main_checkout(line[0]))
+    folders = tuple(
+        Folder(path, (_trust(projects, folder) or inherited) == "trusted")
+        for folder in line
+        if os.path.isdir(path := os.path.join(folder, ".codex")) and os.path.realpath(path) != os.path.realpath(home)
+    )
+    return Project(line[0], (_trust(projects, cwd) if len(line) > 1 else None) or inherited, folders)
+
+
+def _down_from_root(cwd: str, markers: list[str]) -> list[str]:
+    line = [cwd]
+    while not any(os.access(f"{line[-1]}/{marker}", os.F_OK) for marker in markers):
+        if (parent := os.path.dirname(line[-1])) == line[-1]:
+            return [cwd]
+        line.append(parent)
+    return line[::-1]
+
+
+def _trust(projects: Table, folder: str | None) -> str | None:
+    if not (projects and folder):
+        return None
+    entry = projects.get(folder) or projects.get(f"{folder}/") or projects.get(os.path.realpath(folder))
+    level: str | None = lookup(entry, ("trust_level",))
+    return level
+
+
+def _main_checkout(root: str) -> str | None:
+    """The repository that `root` is a linked worktree of."""
+    link = os.path.join(root, ".git")
+    named = _first_line(link)
+    if not named.startswith("gitdir:"):
+        return None
+    private = os.path.realpath(os.path.join(root, named.removeprefix("gitdir:").strip()))
+    repository, separator, _ = private.rpartition("/.git/worktrees/")
+    # Any download can claim to be a worktree of a trusted repository, so the repository must say so too.
+    backlink = os.path.realpath(os.path.join(private, _first_line(os.path.join(private, "gitdir"))))
+    return repository if separator and backlink == os.path.join(os.path.realpath(root), ".git") else None
+
+
+def _first_line(path: str) -> str:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    with open(path, "rb") as file:
+        return os.fsdecode(file.readline(4096).replace(b"\0", b"")).strip()

@@ -1,0 +1,154 @@
+"""What each known key may hold. Other keys may hold anything, since Codex and its clients have many of their own.
+
+A shape is a type, a set of words, `[shape]` for an array, a dict for a table (`*` stands for any other key), or a tuple
+of alternatives.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from appserver.config.tables import KeyPath
+
+Shape = Any
+MAX_DEPTH = 64
+
+
+class Path(str):
+    """A path: `~` is the user's home, and a relative one starts at the folder of the file that names it."""
+
+
+class Count(int):
+    """An integer that is not negative."""
+
+
+class WrongValue(ValueError):
+    def __init__(self, problem: str, path: KeyPath) -> None:
+        super().__init__(f"{problem} in `{'.'.join(path)}`")
+        self.path = path
+
+
+def keys(names: str, shape: Shape) -> dict[str, Shape]:
+    return dict.fromkeys(names.split(), shape)
+
+
+SANDBOX_MODE = {"read-only", "workspace-write", "danger-full-access"}
+APPROVAL_POLICY = ({"untrusted", "on-failure", "on-request", "never"}, {"granular": {"*": bool}})
+REVIEWER = {"user", "auto_review", "guardian_subagent"}
+WEB_SEARCH = {"disabled", "cached", "indexed", "live"}
+LOGIN_METHOD = {"chatgpt", "api"}
+_ACCESS = {"read", "write", "deny", "none"}
+_STRINGS = {"*": str}
+PERMISSION_PROFILE = {
+    **keys("description extends", str),
+    "workspace_roots": {"*": bool},
+    "filesystem": {"glob_scan_max_depth": Count, "*": (_ACCESS, {"*": _ACCESS})},
+    "network": {"enabled": bool},
+}
+CONFIG: dict[str, Shape] = {
+    **keys("model review_model model_provider model_reasoning_effort plan_mode_reasoning_effort service_tier", str),
+    **keys("instructions developer_instructions compact_prompt profile default_permissions oss_provider", str),
+    **keys("chatgpt_base_url openai_base_url mcp_oauth_callback_url", str),
+    **keys("model_context_window model_auto_compact_token_limit tool_output_token_limit project_doc_max_bytes", Count),
+    **keys("background_terminal_max_timeout mcp_oauth_callback_port thread_unload_delay_secs", Count),
+    **keys("allow_login_shell hide_agent_reasoning show_raw_agent_reasoning check_for_update_on_startup", bool),
+    **keys("model_instructions_file experimental_compact_prompt_file model_catalog_json sqlite_home log_dir", Path),
+    **keys("notify project_root_markers project_doc_fallback_filenames", [str]),
+    **keys("hooks skills memories agents apps tui history desktop browser_use computer_use", {}),
+    "approval_policy": APPROVAL_POLICY,
+    "approvals_reviewer": REVIEWER,
+    "sandbox_mode": SANDBOX_MODE,
+    "sandbox_workspace_write": {
+        "writable_roots": [Path],
+        **keys("network_access exclude_tmpdir_env_var exclude_slash_tmp", bool),
+    },
+    "permissions": {"*": PERMISSION_PROFILE},
+    "projects": {"*": {"trust_level": {"trusted", "untrusted"}}},
+    "features": {"*": (bool, {"enabled": bool})},
+    "web_search": WEB_SEARCH,
+    "tools": {"web_search": (bool, {"context_size": {"low", "medium", "high"}, "allowed_domains": [str]})},
+    "personality": {"none", "friendly", "pragmatic"},
+    "model_reasoning_summary": {"auto", "concise", "detailed", "none"},
+    "model_verbosity": {"low", "medium", "high"},
+    "model_auto_compact_token_limit_scope": {"total", "body_after_prefix"},
+    "forced_login_method": LOGIN_METHOD,
+    "forced_chatgpt_workspace_id": (str, [str]),
+    "cli_auth_credentials_store": {"file", "keyring", "auto", "ephemeral"},
+    "analytics": {"enabled": bool},
+    "feedback": {"enabled": bool, "upload_url": str},
+    "shell_environment_policy": {
+        "inherit": {"all", "core", "none"},
+        "ignore_default_excludes": bool,
+        "set": _STRINGS,
+        **keys("exclude include_only", [str]),
+    },
+    "model_providers": {
+        "*": {
+            **keys("name base_url env_key experimental_bearer_token wire_api", str),
+            **keys("query_params http_headers env_http_headers", _STRINGS),
+            **keys("request_max_retries stream_max_retries stream_idle_timeout_ms", Count),
+            "requires_openai_auth": bool,
+        }
+    },
+    "mcp_servers": {
+        "*": {
+            **keys("command url cwd bearer_token_env_var", str),
+            **keys("args enabled_tools disabled_tools", [str]),
+            **keys("env http_headers env_http_headers", _STRINGS),
+            **keys("startup_timeout_sec tool_timeout_sec", (int, float)),
+            **keys("enabled required", bool),
+        }
+    },
+    "plugins": {"*": {"enabled": bool}},
+    "marketplaces": {"*": {}},
+}
+CONFIG["profiles"] = {"*": dict(CONFIG)}
+
+_NAMES: dict[type, str] = {
+    str: "a string",
+    bool: "a boolean",
+    int: "an integer",
+    float: "a float",
+    list: "an array",
+    dict: "a table",
+}
+
+
+def checked(value: Any, shape: Shape, folder: str | None, path: KeyPath = (), depth: int = 0) -> Any:
+    """`value`, with its paths made absolute from `folder` when there is one. A shape of None takes anything."""
+    if depth > MAX_DEPTH:
+        raise WrongValue(f"more than {MAX_DEPTH} levels of nesting", path[:1])
+    if value is None or (type(value) is int and not -(1 << 63) <= value < 1 << 63):
+        raise WrongValue("a value that TOML cannot hold", path)
+    if shape is not None:
+        choices = shape if isinstance(shape, tuple) else (shape,)
+        shape = next((choice for choice in choices if _kind(choice) is type(value)), None)
+        if shape is None:
+            expected = " or ".join(_NAMES[_kind(choice)] for choice in choices)
+            raise WrongValue(f"invalid type: {_NAMES.get(type(value), 'a date')}, expected {expected}", path)
+    if isinstance(value, dict):
+        fields = shape or {}
+        return {
+            key: checked(each, fields.get(key, fields.get("*")), folder, (*path, key), depth + 1)
+            for key, each in value.items()
+        }
+    if isinstance(value, list):
+        return [checked(each, shape and shape[0], folder, path, depth + 1) for each in value]
+    if isinstance(shape, set) and value not in shape:
+        raise WrongValue(f"unknown variant `{value}`, expected one of `{'`, `'.join(sorted(shape))}`", path)
+    if shape is Count and value < 0:
+        raise WrongValue(f"invalid value: {value}, expected a number that is not negative", path)
+    return absolute(value, folder) if shape is Path and folder else value
+
+
+def absolute(path: str, folder: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+
+
+def _kind(shape: Shape) -> type:
+    if isinstance(shape, set) or shape is Path:
+        return str
+    if isinstance(shape, type):
+        return int if shape is Count else shape
+    return type(shape)
