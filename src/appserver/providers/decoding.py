@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 TextKind = Literal["message", "summary", "reasoning"]
+_Draft = tuple[TextKind, str, list[str]]
 
 
 class Transcriber:
@@ -35,7 +36,7 @@ class Transcriber:
         self.completed = False
         self._events: list[ModelEvent] = []
         self._run: TextDeltas | None = None
-        self._draft: tuple[TextKind, str, list[str]] | None = None
+        self._draft: _Draft | None = None
 
     def drain(self) -> list[ModelEvent]:
         events, self._events, self._run = self._events, [], None
@@ -59,13 +60,17 @@ class Transcriber:
             item["source"] = self.source
         self.emit(ItemDone(item))
 
+    def begin(self, kind: TextKind) -> _Draft:
+        self.end_item()
+        self._draft = (kind, f"{'msg' if kind == 'message' else 'rs'}_{new_id()}", [])
+        self.emit(ItemAdded(_item(kind, self._draft[1], "")))
+        return self._draft
+
     def write(self, kind: TextKind, text: str) -> None:
         """For APIs that have no items: text of a new kind begins one, and `end_item` ends it."""
         draft = self._draft
         if draft is None or draft[0] != kind:
-            self.end_item()
-            draft = self._draft = (kind, f"{'msg' if kind == 'message' else 'rs'}_{new_id()}", [])
-            self.emit(ItemAdded(_item(kind, draft[1], "")))
+            draft = self.begin(kind)
         self.delta(kind, 0, text)
         draft[2].append(text)
 
@@ -107,7 +112,7 @@ class Decoder(Transcriber):
 
 def _item(kind: TextKind, item_id: str, text: str) -> Item:
     if kind == "message":
-        return message("assistant", text) | {"id": item_id}
+        return (message("assistant", text) if text else message("assistant")) | {"id": item_id}
     summary = [{"type": "summary_text", "text": text}] if text else []
     return {"type": "reasoning", "id": item_id, "summary": summary, "encrypted_content": None}
 

@@ -17,6 +17,7 @@ from appserver.providers.conversation import ModelError, ModelEvent, ModelReques
 from appserver.providers.definitions import DEFAULT_PROVIDER
 from appserver.providers.endpoint import Endpoint, locate
 from appserver.providers.known_models import DEFAULT_MODEL, OPENAI_MODELS, ModelInfo
+from appserver.providers.reasoning import EarlierReasoning
 from appserver.providers.sse import EventParser
 from appserver.runtime.http import Http, HttpError, Stream
 
@@ -76,11 +77,13 @@ class Provider:
 
     async def _stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
         adapter = importlib.import_module(f"appserver.providers.{self.wire_api}")
-        body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
+        earlier = self.app.get(EarlierReasoning)
         idle_timeout = self.table.get("stream_idle_timeout_ms", 300_000) / 1000
         endpoint = await locate(self, request.client)
         attempt, renewals = 0, 0
         while True:
+            request = request._replace(input=earlier.readable(request.input, self.source))
+            body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
             url, headers = endpoint.url(adapter.PATH), self._headers(endpoint, request)
             try:
                 async with self.app.get(Http).stream("POST", url, headers, body, idle_timeout) as response:
@@ -95,6 +98,8 @@ class Provider:
             except HttpError as cause:
                 info = {"httpConnectionFailed": {"httpStatusCode": None}}
                 error = ModelError(f"cannot reach provider `{self.id}`: {cause}", info, retryable=True)
+            if earlier.withdraw(error, request.input):
+                continue
             # Twice: newer credentials may be on disk, and those may need a refresh in turn.
             if error.info == "unauthorized" and renewals < 2:
                 renewals += 1
@@ -132,6 +137,8 @@ async def _read(response: Stream, decoder: Decoder) -> AsyncGenerator[list[Model
                 raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
             if chunk:
                 decoder.feed(parser.feed(chunk))
+            elif (kind := response.header("content-type") or "").startswith(("text/html", "application/json")):
+                raise ModelError(f"the provider answered with {kind} and no events: check `base_url` and `wire_api`")
             else:
                 decoder.end()
             yield decoder.drain()

@@ -34,14 +34,12 @@ _ITEMS = {
 
 
 def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
-    source = provider.source
     body: dict[str, Any] = {
         "model": request.model,
         "instructions": request.instructions,
         "input": [
             {key: value for key, value in item.items() if key != "source"} if "source" in item else item
             for item in request.input
-            if item.get("source", source) == source
         ],
         "tools": request.tools,
         "tool_choice": "auto",

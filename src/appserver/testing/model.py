@@ -13,6 +13,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 
+from appserver.testing import vendors
+
 
 @dataclass
 class HttpRequest:
@@ -75,7 +77,7 @@ class ScriptedModel:
 
     def tool_outputs(self) -> list[Any]:
         """What the tools gave back, as the latest request shows it."""
-        return [item["output"] for item in self.requests[-1]["input"] if item["type"].endswith("call_output")]
+        return vendors.tool_outputs(self.requests[-1])
 
     def _is_for_model(self, request: HttpRequest) -> bool:
         return (
@@ -89,7 +91,7 @@ class ScriptedModel:
         else:
             responder = self.routes.get(f"{request.method} {request.path}") or HttpReply.of_json({}, 404)
         reply = responder if isinstance(responder, HttpReply) else responder(request)
-        return await reply if inspect.isawaitable(reply) else reply
+        return vendors.render(await reply if inspect.isawaitable(reply) else reply, request.path)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.current_task()
