@@ -1,13 +1,10 @@
-import shutil
-import tempfile
-from pathlib import Path
-
 import pytest
 from hypothesis import settings
 
-from appserver.testing import Rig
 from appserver.testing.rig import APPSERVER
 from support.reference import REFERENCE, check_messages
+
+pytest_plugins = ["appserver.testing.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -25,30 +22,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def scratch():
-    # Sandboxed commands may write anywhere in /tmp, and Codex sets up no sandbox for a home there.
-    root = Path(tempfile.mkdtemp(prefix="appserver-", dir="/var/tmp")).resolve()
-    yield root
-    shutil.rmtree(root, ignore_errors=True)
+def server_command(request):
+    return REFERENCE if request.config.getoption("--reference") else APPSERVER
 
 
 @pytest.fixture
-async def rig(request, scratch):
-    async with Rig(scratch, REFERENCE if request.config.getoption("--reference") else APPSERVER) as rig:
-        yield rig
-    stderr = scratch / "stderr.log"
-    logged = stderr.read_text(errors="replace") if stderr.exists() else ""
-    print(logged)
-    assert "Traceback (most recent call last)" not in logged
+def rig(rig):
+    yield rig
     for server in rig.servers:
         check_messages(server)
-
-
-@pytest.fixture
-def model(rig):
-    return rig.model
-
-
-@pytest.fixture
-async def server(rig):
-    return await rig.start()

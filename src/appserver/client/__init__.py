@@ -1,1 +1,1 @@
-"""The Python client."""
+"""The client's side of the protocol."""

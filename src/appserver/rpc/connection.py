@@ -31,6 +31,7 @@ class Connection(Peer):
     def __init__(self, app: App, outbox: Outbox) -> None:
         super().__init__(app)
         self.outbox = outbox
+        self._tap = outbox.tap = app.tap() if app.tap else None
         self._scheduler = app.get(Scheduler)
         self._requests: set[asyncio.Task[None]] = set()
         self._questions: dict[Any, Question] = {}
@@ -55,6 +56,8 @@ class Connection(Peer):
                 raise RpcError(f"Invalid request: a message may be {MAX_LINE_BYTES >> 20} MiB at most")
             if not line or line.isspace():
                 return
+            if self._tap:
+                self._tap([line], False)
             message = parse(line)
         except RpcError as error:
             self._respond(failure(None, error), None)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import Tap
 
 HIGH_WATER_BYTES = 8 << 20
 
@@ -22,6 +26,7 @@ class Outbox:
         self._closed = False
         self.batch: list[bytes] = []
         self.unsent = 0
+        self.tap: Tap | None = None
 
     @property
     def full(self) -> bool:
@@ -48,6 +53,8 @@ class Outbox:
         self._flush_due = False
         if self.batch:
             batch, self.batch = self.batch, []
+            if self.tap:
+                self.tap(batch, True)
             self._write(batch)
 
     def sent(self, size: int) -> None:

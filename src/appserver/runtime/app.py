@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from appserver.runtime.owner import Owner
 from appserver.runtime.wire import notification
@@ -13,9 +13,14 @@ from appserver.version import CODEX_VERSION, VERSION
 if TYPE_CHECKING:
     from appserver.runtime.peer import Peer
 
+Tap = Callable[[Sequence[bytes | str], bool], None]
+
 
 class Additions:
     """What an embedding program has added, by name. Higher layers give the values their types."""
+
+    # Those of the program whose command line this process runs.
+    of_program: ClassVar[Additions | None] = None
 
     def __init__(self) -> None:
         self.methods: dict[str, Any] = {}
@@ -29,7 +34,9 @@ class App(Owner):
         super().__init__()
         self.home = os.path.abspath(home or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
         self.overrides = tuple(overrides)
-        self.additions = Additions()
+        self.additions = Additions.of_program or Additions()
+        # Called for each new connection; what it gives is shown every message, and whether it is outbound.
+        self.tap: Callable[[], Tap] | None = None
         self.peers: set[Peer] = set()
 
     def broadcast(self, method: str, params: Mapping[str, Any]) -> None:

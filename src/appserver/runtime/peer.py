@@ -28,6 +28,9 @@ class Question:
 
 
 class Peer(Owner, ABC):
+    # Whether a thread's stream waits while this client is behind.
+    paces_threads = True
+
     def __init__(self, app: App) -> None:
         super().__init__()
         self.app = app

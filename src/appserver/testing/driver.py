@@ -3,54 +3,46 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import itertools
 from collections.abc import Callable
 from typing import Any
 
-import orjson
+from appserver.client.endpoint import Endpoint, Json, result_of, user_input
+from appserver.client.links import Link, ProcessLink
 
-from appserver.protocol.errors import RpcError
-
-Json = dict[str, Any]
 TIMEOUT_SECONDS = 30.0
 
 
-class Driver:
-    def __init__(self, process: asyncio.subprocess.Process, cwd: str) -> None:
-        self.process, self.cwd = process, cwd
+class Driver(Endpoint):
+    def __init__(self, link: Link, cwd: str) -> None:
+        super().__init__(link)
+        self.cwd = cwd
         self.log: list[Any] = []
         self.methods: dict[int, str] = {}
         # Gives the result for a request from the server, or None to leave it open.
         self.answer: Callable[[Json], Json | None] = lambda request: None
-        self._ids = itertools.count(1)
         self._arrived = asyncio.Event()
-        self._reader = asyncio.create_task(self._read())
 
-    async def _read(self) -> None:
-        assert self.process.stdout
-        try:
-            while (line := await self.process.stdout.readline()).endswith(b"\n"):
-                message = orjson.loads(line)
-                self.log.append(message)
-                if "id" in message and "method" in message and (result := self.answer(message)) is not None:
-                    self.reply(message, result)
-                self._arrived.set()
-        finally:
-            self._arrived.set()
+    @property
+    def process(self) -> asyncio.subprocess.Process:
+        assert isinstance(self.link, ProcessLink), "this driver did not start its server"
+        return self.link.process
+
+    async def _take(self, messages: list[Any]) -> None:
+        for message in messages:
+            self.log.append(message)
+            if "id" in message and "method" in message and (result := self.answer(message)) is not None:
+                self.reply(message, result)
+        self._arrived.set()
+
+    def _ended(self) -> None:
+        self._arrived.set()
 
     def write(self, data: bytes) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(data)
-
-    def reply(self, request: Json, result: Any) -> None:
-        self.write(orjson.dumps({"id": request["id"], "result": result}) + b"\n")
+        self.link.write(data)
 
     def send(self, method: str, params: Any = None) -> int:
-        request_id = next(self._ids)
+        request_id = super().send(method, params)
         self.methods[request_id] = method
-        message = {"id": request_id, "method": method} | ({} if params is None else {"params": params})
-        self.write(orjson.dumps(message) + b"\n")
         return request_id
 
     async def wait(self, match: Callable[[Any], object], since: int = 0, timeout: float = TIMEOUT_SECONDS) -> Any:
@@ -72,13 +64,12 @@ class Driver:
                 raise TimeoutError(f"no such message; the last were {str(self.log[-3:])[:1500]}") from None
 
     async def result(self, request_id: int, since: int = 0) -> Any:
-        response = await self.wait(lambda m: "id" in m and m["id"] == request_id and "method" not in m, since)
-        if error := response.get("error"):
-            raise RpcError(error["message"], error["code"], error.get("data"))
-        return response["result"]
+        return result_of(await self.wait(lambda m: "id" in m and m["id"] == request_id and "method" not in m, since))
 
-    async def __call__(self, method: str, params: Any = None) -> Any:
+    async def request(self, method: str, params: Any = None) -> Any:
         return await self.result(self.send(method, params), len(self.log))
+
+    __call__ = request
 
     async def message(self, method: str, since: int = 0, **where: Any) -> Any:
         """The first notification or request of this method whose params have these values."""
@@ -93,13 +84,7 @@ class Driver:
         return [m["params"] for m in self.log[since:] if "method" in m and m["method"] == method]
 
     async def initialize(self, **capabilities: Any) -> Any:
-        params = {
-            "clientInfo": {"name": "tests", "version": "1"},
-            "capabilities": {"experimentalApi": True, **capabilities},
-        }
-        result = await self("initialize", params)
-        self.write(b'{"method":"initialized"}\n')
-        return result
+        return await self._shake_hands("tests", "1", capabilities)
 
     async def thread(self, **params: Any) -> str:
         defaults = {"cwd": self.cwd, "approvalPolicy": "never", "sandbox": "workspace-write"}
@@ -107,7 +92,7 @@ class Driver:
 
     async def begin(self, thread: str, prompt: str = "go", **params: Any) -> str:
         """Starts a turn, and gives its id."""
-        started = await self("turn/start", {"threadId": thread, "input": [{"type": "text", "text": prompt}], **params})
+        started = await self("turn/start", {"threadId": thread, "input": user_input(prompt), **params})
         return str(started["turn"]["id"])
 
     async def turn(self, thread: str, prompt: str = "go", **params: Any) -> Any:
@@ -118,17 +103,11 @@ class Driver:
         return turn | {"items": [e["item"] for e in self.events("item/completed", since) if e["turnId"] == turn["id"]]}
 
     async def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            self.process.kill()
-        await self.process.wait()
+        assert isinstance(self.link, ProcessLink), "this driver did not start its server"
+        await self.link.kill()
 
-    async def close(self) -> int:
-        """Ends the input, reads what is left, and gives the exit code."""
-        assert self.process.stdin
-        self.process.stdin.close()
-        try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                await self._reader
-                return await self.process.wait()
-        finally:
-            await self.kill()
+    async def close(self) -> int | None:
+        """Ends the input, reads what is left, and gives the exit code if the server is a subprocess."""
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            await self.aclose()
+        return self.link.process.returncode if isinstance(self.link, ProcessLink) else None

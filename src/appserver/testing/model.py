@@ -71,6 +71,12 @@ class ScriptedModel:
         self.script += replies
 
     @property
+    def overrides(self) -> list[str]:
+        """The `-c` pairs that point a server at this model, without retries."""
+        provider = f'name="Scripted", base_url="{self.url}/v1", request_max_retries=0, stream_max_retries=0'
+        return ['model="scripted"', 'model_provider="scripted"', f"model_providers.scripted={{{provider}}}"]
+
+    @property
     def requests(self) -> list[Any]:
         """The bodies of the model requests so far."""
         return [request.json for request in self.received if self._is_for_model(request)]

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from appserver.testing.driver import Driver
+from appserver.client.links import APPSERVER, Link, ProcessLink, SocketLink
+from appserver.testing.driver import TIMEOUT_SECONDS, Driver
 from appserver.testing.model import ScriptedModel
 from appserver.testing.replies import respond, text
-
-APPSERVER = (sys.executable, "-m", "appserver")
 
 
 class Rig:
@@ -73,18 +71,13 @@ stream_max_retries = {retries}
     ) -> Driver:
         """A server that has not shaken hands."""
         with (self.root / "stderr.log").open("ab") as stderr:
-            process = await asyncio.create_subprocess_exec(
-                *(command or self.command),
-                "app-server",
-                *arguments,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=stderr,
-                cwd=self.cwd,
-                env={**self.env, **(env or {})},
-                limit=1 << 30,
+            line = [*(command or self.command), "app-server", *arguments]
+            return self._drive(
+                await ProcessLink.spawn(line, stderr=stderr, cwd=self.cwd, env={**self.env, **(env or {})})
             )
-        self.servers.append(driver := Driver(process, str(self.cwd)))
+
+    def _drive(self, link: Link) -> Driver:
+        self.servers.append(driver := Driver(link, str(self.cwd)))
         self._stack.push_async_callback(driver.close)
         return driver
 
@@ -98,3 +91,46 @@ stream_max_retries = {retries}
         driver = await self.spawn(*arguments, command=command, env=env)
         await driver.initialize(**capabilities)
         return driver
+
+    async def listen(self, *arguments: str, url: str = "ws://127.0.0.1:0") -> Listening:
+        """A server on a socket."""
+        line = [*self.command, "app-server", "--listen", url, *arguments]
+        listening = Listening(await ProcessLink.spawn(line, stderr=asyncio.subprocess.PIPE, cwd=self.cwd, env=self.env))
+        self._stack.push_async_callback(listening.stop)
+        await listening.start(self.root / "stderr.log")
+        return listening
+
+    async def connect(self, url: str, token: str | None = None, **capabilities: Any) -> Driver:
+        """One more client of a server that listens."""
+        driver = self._drive(await SocketLink.connect(url, token))
+        await driver.initialize(**capabilities)
+        return driver
+
+
+class Listening:
+    def __init__(self, link: ProcessLink) -> None:
+        self._link, self.process = link, link.process
+        self.kill = link.kill
+
+    async def start(self, log: Path) -> None:
+        announced: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._copying = asyncio.create_task(self._copy(log, announced))
+        self.url = await asyncio.wait_for(announced, TIMEOUT_SECONDS)
+
+    async def _copy(self, log: Path, announced: asyncio.Future[str]) -> None:
+        assert self.process.stderr
+        with log.open("ab", buffering=0) as file:
+            async for line in self.process.stderr:
+                file.write(line)
+                if not announced.done() and (url := line.partition(b"listening on:")[2].strip()):
+                    announced.set_result(url.decode())
+        if not announced.done():
+            announced.set_exception(ConnectionError(f"the server did not start: {log.read_text()[-1000:]}"))
+
+    async def stop(self) -> int | None:
+        """Sends SIGTERM, and gives the exit code."""
+        with suppress(ProcessLookupError):
+            self.process.terminate()
+        await self._link.aclose()
+        await self._copying
+        return self.process.returncode

@@ -103,7 +103,8 @@ class LiveThread(Owner):
 
     async def room(self) -> None:
         for peer in tuple(self.subscribers):
-            await peer.room()
+            if peer.paces_threads:
+                await peer.room()
 
     async def ask(self, method: str, params: Mapping[str, Any], flag: ThreadActiveFlag | None = None) -> Any:
         """Asks the subscribers, and those that come later. None means an error or a malformed answer."""

@@ -1,0 +1,1 @@
+"""Many clients at once, by WebSocket over TCP or a unix socket."""

@@ -1,0 +1,137 @@
+import asyncio
+
+import pytest
+
+from appserver.client.links import SocketLink
+from appserver.protocol.errors import RpcError
+from appserver.testing import Driver, respond, shell, stall, text
+
+APPROVAL = "item/commandExecution/requestApproval"
+
+
+@pytest.fixture
+async def url(rig):
+    return (await rig.listen()).url
+
+
+async def test_each_client_has_its_own_handshake(rig, url):
+    loud, quiet = await rig.connect(url), await rig.connect(url, optOutNotificationMethods=["item/agentMessage/delta"])
+    stranger = Driver(await SocketLink.connect(url), "")
+    with pytest.raises(RpcError, match="Not initialized"):
+        await stranger("thread/loaded/list", {})
+    await stranger.close()
+    thread = await loud.thread()
+    await loud.turn(thread)
+    await quiet("thread/resume", {"threadId": thread})
+    await loud.turn(thread)
+    await quiet.event("turn/completed")
+    assert (len(loud.events("item/agentMessage/delta")), quiet.events("item/agentMessage/delta")) == (2, [])
+
+
+async def test_messages_of_every_size_and_in_fragments(rig, url, model):
+    client = await rig.connect(url)
+    deltas = ["é" * size for size in (1, 100, 40_000, 1_000_000)]
+    model.will(respond(text(*deltas)))
+    await client.turn(await client.thread())
+    assert [event["delta"] for event in client.events("item/agentMessage/delta")] == deltas
+    await client.link.socket.send(['{"id":"split","method":"thread/', 'loaded/list",', '"params":{}}'])
+    assert len((await client.result("split"))["data"]) == 1
+    await asyncio.wait_for(await client.link.socket.ping(), 30)
+
+
+async def test_a_turn_goes_on_through_a_disconnect(rig, url, model):
+    first = await rig.connect(url)
+    thread = await first.thread()
+    model.will(stall(text("before"), until=(go_on := asyncio.Event()), then=[text("after")]))
+    await first.begin(thread)
+    await first.event("item/agentMessage/delta")
+    first.link.socket.transport.abort()
+    second = await rig.connect(url)
+    await second("thread/resume", {"threadId": thread})
+    go_on.set()
+    assert (await second.event("turn/completed"))["turn"]["status"] == "completed"
+    assert second.events("item/completed")[-1]["item"]["text"] == "after"
+
+
+async def test_a_pending_approval_is_sent_again_and_acted_on_once(rig, url, model):
+    first = await rig.connect(url)
+    thread = await first.thread(approvalPolicy="untrusted")
+    model.will(respond(shell("echo ran >> count")))
+    await first.begin(thread)
+    asked = await first.message(APPROVAL)
+    await first.close()
+    others = [await rig.connect(url), await rig.connect(url)]
+    for client in others:
+        await client("thread/resume", {"threadId": thread})
+        assert (await client.message(APPROVAL))["params"] == asked["params"]
+    for client in others:
+        client.reply(await client.message(APPROVAL), {"decision": "accept"})
+    for client in others:
+        await client.event("turn/completed")
+        assert len(client.events("serverRequest/resolved")) == 1
+    assert (rig.cwd / "count").read_text() == "ran\n"
+
+
+async def two_on_one_thread(rig, url):
+    slow, fast = await rig.connect(url), await rig.connect(url, optOutNotificationMethods=["item/agentMessage/delta"])
+    thread = await fast.thread()
+    await fast.turn(thread)
+    await slow("thread/resume", {"threadId": thread})
+    slow.link.socket.transport.pause_reading()
+    return slow, fast, thread
+
+
+def flood(megabytes):
+    """Deltas without the whole text behind them, which would only slow the test."""
+    begun, delta, done = text("x" * (1 << 20))
+    return respond([begun, *[delta] * megabytes, done])
+
+
+@pytest.mark.differs("Codex's buffer counts messages")
+async def test_a_client_that_pauses_loses_nothing_and_holds_up_nobody(rig, url, model):
+    slow, fast, thread = await two_on_one_thread(rig, url)
+    model.will(flood(30))
+    assert (await fast.turn(thread))["status"] == "completed"
+    asked = slow.send("thread/loaded/list", {})
+    slow.link.socket.transport.resume_reading()
+    await slow.event("turn/completed")
+    assert len(slow.events("item/agentMessage/delta")) == 30
+    assert (await slow.result(asked))["data"] == [thread]
+
+
+@pytest.mark.differs("Codex's buffer counts messages")
+async def test_a_client_that_overflows_is_disconnected(rig, url, model):
+    slow, fast, thread = await two_on_one_thread(rig, url)
+    model.will(flood(100))
+    assert (await fast.turn(thread))["status"] == "completed"
+    slow.link.socket.transport.resume_reading()
+    with pytest.raises(EOFError):
+        await slow.event("turn/completed")
+    assert "stopped reading" in (rig.root / "stderr.log").read_text()
+
+
+@pytest.mark.differs("Codex waits for running turns")
+async def test_sigterm_ends_turns_as_interrupted(rig, model):
+    listening = await rig.listen()
+    client = await rig.connect(listening.url)
+    model.will(stall(text("so far")[:2]))
+    await client.begin(await client.thread())
+    await client.event("item/agentMessage/delta")
+    assert await listening.stop() == 0
+    assert (await client.event("turn/completed"))["turn"]["status"] == "interrupted"
+    await client.close()
+    assert client.link.socket.close_code == 1001
+
+
+async def test_a_client_s_processes_and_watches_are_its_own(rig, url):
+    one, other = await rig.connect(url), await rig.connect(url)
+    for client in (one, other):
+        (folder := rig.cwd / str(id(client))).mkdir()
+        await client("fs/watch", {"watchId": "w", "path": str(folder)})
+        await client("process/spawn", {"processHandle": "p", "command": ["cat"], "cwd": "/", "streamStdin": True})
+    await one("process/kill", {"processHandle": "p"})
+    await one.event("process/exited")
+    (folder / "file").touch()
+    await other.event("fs/changed")
+    await one("thread/loaded/list", {})
+    assert (one.events("fs/changed"), other.events("process/exited")) == ([], [])
