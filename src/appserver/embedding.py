@@ -42,7 +42,7 @@ class Server:
         return add
 
     def tool(self, function: Function) -> Function:
-        """Offers a function to the model, under its name, docstring and signature. It runs without sandbox or approval."""
+        """Offers the model a function, by its name, docstring and signature. It has no sandbox and no approval."""
         from appserver.agent.added_tools import tool_of
 
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", function.__name__):

@@ -95,7 +95,7 @@ class Client(Endpoint):
         config: Sequence[str] = (),
         **options: Unpack[Options],
     ) -> AsyncIterator[Self]:
-        """A server on this event loop, with the additions of `server`. `config` holds `key=value` pairs, as `-c` does."""
+        """A server on this event loop, with the additions of `server`. `config` holds `-c` pairs."""
         app = App(home, config)
         if server:
             app.additions = server.additions

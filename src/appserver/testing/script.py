@@ -94,6 +94,6 @@ async def playing(path: str) -> AsyncIterator[list[str]]:
     script = load(path)
     async with ScriptedModel(replies.fail(400, f"the script has no reply left: {path}")) as model:
         model.will(*script)
-        exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")  # noqa: SIM112
+        exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
         os.environ["NO_PROXY"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
         yield model.overrides

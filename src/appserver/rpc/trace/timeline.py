@@ -26,10 +26,10 @@ def timeline(lines: Iterable[bytes], width: int | None) -> Iterator[str]:
     clock, start = _Clock(), None
     numbers: dict[str, int] = {}
     for _, run in itertools.groupby(_entries(lines), _run_key):
-        entry = next(run)
+        entry, *rest = run
         title, content = clock.describe(entry)
-        if more := sum(1 for _ in run):
-            title, content = f"{title} x{more + 1}", None
+        if rest:
+            title, content = f"{title} (x{len(rest) + 1})", None
         start = entry.at_ms if start is None else start
         shown = "" if content is None else orjson.dumps(content).decode()
         if width and len(shown) > width:
