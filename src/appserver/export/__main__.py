@@ -1,14 +1,23 @@
-"""`python -m appserver.export` rewrites the generated files of a checkout; with `--check` it fails on stale ones."""
+"""`python -m appserver.export` rewrites the generated files of a checkout.
+
+With `--check` it fails on stale ones instead; with `--catalog` it writes only what the server needs in order to run.
+"""
 
 import sys
 from pathlib import Path
 
-from appserver.export import catalog
+from appserver.export import catalog, json_schema, reference_page, typescript
+from appserver.export.declarations import declarations
 from appserver.rpc.catalog import PATH
 
 
 def main() -> int:
     wanted = {Path(PATH): catalog.render()}
+    if "--catalog" not in sys.argv:
+        checkout, declared = Path(__file__).parents[3], declarations()
+        wanted[checkout / "schemas/protocol.schema.json"] = json_schema.single_file(declared)
+        wanted[checkout / "schemas/protocol.ts"] = typescript.single_file(declared)
+        wanted[checkout / "docs/protocol-reference.md"] = reference_page.render(declared)
     stale = [path for path, content in wanted.items() if not path.exists() or path.read_bytes() != content]
     if "--check" in sys.argv:
         for path in stale:

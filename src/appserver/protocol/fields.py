@@ -1,7 +1,7 @@
 """Annotations that say how a field behaves on the wire."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, with_config
 
@@ -31,3 +31,17 @@ class Gated:
 
 # Gated, and left out of the stable schemas too.
 EXPERIMENTAL = Gated()
+
+
+@dataclass(frozen=True)
+class TypeScript:
+    """How Codex's TypeScript departs from its JSON Schema here. Ours follows it, so that the two are assignable."""
+
+    hint: Literal["bigint", "camel case", "not null", "optional"]
+
+
+BIGINT = TypeScript("bigint")
+CAMEL_CASE = TypeScript("camel case")
+
+# Left out when unset. A reader takes null too.
+Omitted = Annotated[T | None, TypeScript("not null")]
