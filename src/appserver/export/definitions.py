@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin
 
+from pydantic.alias_generators import to_snake
 from pydantic.fields import FieldInfo
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, get_original_bases, get_type_hints, is_typeddict
 
 from appserver.protocol.fields import EXPERIMENTAL, TypeScript
@@ -37,6 +39,8 @@ class Definitions:
             return self.describe(arguments[0])
         if origin is Annotated:
             return self.describe(arguments[0]) | _constraints(arguments[1:])
+        if origin in (Union, UnionType) and Any in arguments:
+            return {}
         if origin in (Union, UnionType):
             return self._union([member for member in arguments if self.includes(member)])
         if origin is Literal:
@@ -54,7 +58,8 @@ class Definitions:
     def includes(self, kind: Any) -> bool:
         while get_origin(kind) in (Required, NotRequired):
             (kind,) = get_args(kind)
-        return self.experimental or EXPERIMENTAL not in getattr(kind, "__metadata__", ())
+        marks = getattr(kind, "__metadata__", ())
+        return not any(type(mark) is SkipJsonSchema for mark in marks) and (self.experimental or EXPERIMENTAL not in marks)
 
     def reachable(self, schema: Schema) -> dict[str, Schema]:
         found: set[str] = set()
@@ -78,10 +83,12 @@ class Definitions:
         properties, required = {}, []
         for name, field in get_type_hints(kind, include_extras=True).items():
             if name not in without and self.includes(field):
-                properties[name] = self.describe(field)
+                described = self.describe(field)
+                # Postponed annotations hide `Required` and `NotRequired` from `__optional_keys__`.
                 optional = get_origin(field) is NotRequired or name in kind.__optional_keys__
-                if get_origin(field) is Required or not (optional or "default" in properties[name]):
-                    required.append(name)
+                if (get_origin(field) is Required or not optional) and "default" not in described:
+                    required.append(_published(name, described))
+                properties[_published(name, described)] = described
         schema: Schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
         if (extra := getattr(kind, "__pydantic_config__", {}).get("extra")) in _EXTRAS:
             schema["additionalProperties"] = _EXTRAS[extra]
@@ -102,6 +109,10 @@ class Definitions:
         if isinstance(kind, TypeAliasType):
             return self._union(list(get_args(kind.__value__)), inherited)
         return self._object(get_args(kind)[0] if get_origin(kind) is Annotated else kind, _fields(inherited))
+
+
+def _published(name: str, field: Schema) -> str:
+    return to_snake(name) if field.get(TYPESCRIPT) == "camel case" else name
 
 
 def _fields(kinds: Iterable[Any]) -> set[str]:
@@ -136,6 +147,11 @@ def references(schema: Schema) -> Iterator[str]:
     if "$ref" in schema:
         yield schema["$ref"].removeprefix(REFERENCE)
     choices = (*schema.get("anyOf", ()), *schema.get("oneOf", ()))
-    for child in (*choices, *schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties")):
+    for child in (
+        *choices,
+        *schema.get("properties", {}).values(),
+        schema.get("items"),
+        schema.get("additionalProperties"),
+    ):
         if isinstance(child, dict):
             yield from references(child)

@@ -10,13 +10,15 @@ from appserver.export.declarations import Declaration
 from appserver.export.definitions import REFERENCE, TYPESCRIPT, Definitions, Schema
 from appserver.protocol import jsonrpc
 from appserver.protocol.common import RequestId
+from appserver.protocol.diagnostics import StartupGatewayOAuthChangedNotification
 from appserver.protocol.models import ModelProviderError
 from appserver.protocol.notifications import NOTIFICATIONS
 from appserver.protocol.server_requests import SERVER_REQUESTS
 from appserver.protocol.unavailable import UserVerificationRpcError
 
 _ENVELOPES = (RequestId, jsonrpc.JSONRPCMessage, jsonrpc.JSONRPCErrorError, *get_args(jsonrpc.JSONRPCMessage.__value__))
-_ERROR_DATA = (ModelProviderError, UserVerificationRpcError)
+# Codex exports these though no method names them.
+_STRAYS = (ModelProviderError, StartupGatewayOAuthChangedNotification, UserVerificationRpcError)
 
 
 class Messages(Definitions):
@@ -25,7 +27,7 @@ class Messages(Definitions):
         super().__init__(experimental)
         # The types that get a JSON Schema file of their own.
         self.roots: set[str] = set()
-        for kind in (*_ENVELOPES, *_ERROR_DATA):
+        for kind in (*_ENVELOPES, *_STRAYS):
             self._root(kind)
         client = []
         for method, params, response in declarations:

@@ -24,13 +24,21 @@ scopes; [schemas/](../schemas) holds the types.
 
 
 def render(declarations: Iterable[Declaration]) -> bytes:
-    lines = [_INTRODUCTION, "## Methods", "", "| Method | Scope | Stability | Status | What it does |", "| --- " * 5 + "|"]
+    lines = [
+        _INTRODUCTION,
+        "## Methods",
+        "",
+        "| Method | Scope | Stability | Status | What it does |",
+        "| --- " * 5 + "|",
+    ]
     for method, _, _ in declarations:
         stability = "experimental" if method.experimental else "stable" if method.listed else "unlisted"
         summary = (method.handler.__doc__ or "").partition("\n")[0].replace("|", r"\|")
         lines.append(f"| `{method.name}` | {_scope(method.scope)} | {stability} | {_STATUS[method.duty]} | {summary} |")
     lines += ["", "## Requests from the server", "", "| Method | Params | Answer |", "| --- " * 3 + "|"]
-    lines += (f"| `{name}` | `{ask.__name__}` | `{answer.__name__}` |" for name, (ask, answer) in SERVER_REQUESTS.items())
+    lines += (
+        f"| `{name}` | `{ask.__name__}` | `{answer.__name__}` |" for name, (ask, answer) in SERVER_REQUESTS.items()
+    )
     lines += ["", "## Notifications", "", "| Method | Stability | Params |", "| --- " * 3 + "|"]
     for name, kind in sorted(NOTIFICATIONS.items()):
         gated = get_origin(kind) is Annotated

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AuthMode, PlanType
-from appserver.protocol.fields import EXPERIMENTAL, I32, Nullable
+from appserver.protocol.fields import EXPERIMENTAL, I32, BigInt, Nullable
 from appserver.protocol.models import BedrockProviderId
 from appserver.protocol.thread_controls import ThreadUsage
 
@@ -97,15 +97,15 @@ AccountRoutingOverride = TypeAliasType("AccountRoutingOverride", Literal["NO_CON
 
 class AccountTokenUsageDailyBucket(TypedDict):
     startDate: str
-    tokens: int
+    tokens: BigInt
 
 
 class AccountTokenUsageSummary(TypedDict):
-    lifetimeTokens: Nullable[int]
-    peakDailyTokens: Nullable[int]
-    longestRunningTurnSec: Nullable[int]
-    currentStreakDays: Nullable[int]
-    longestStreakDays: Nullable[int]
+    lifetimeTokens: Nullable[BigInt]
+    peakDailyTokens: Nullable[BigInt]
+    longestRunningTurnSec: Nullable[BigInt]
+    currentStreakDays: Nullable[BigInt]
+    longestStreakDays: Nullable[BigInt]
 
 
 AccountUpdateReason = TypeAliasType("AccountUpdateReason", Literal["workspaceRoutingReady", "unknown"])
@@ -191,7 +191,7 @@ class RateLimitResetCredit(TypedDict):
 
 
 class RateLimitResetCreditsSummary(TypedDict):
-    availableCount: int
+    availableCount: BigInt
     credits: Nullable[list[RateLimitResetCredit]]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired, Required
 from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
-from appserver.protocol.fields import U32, Nullable
+from appserver.protocol.fields import U32, BigInt, Nullable
 from appserver.protocol.hooks import HookMigration
 from appserver.protocol.mcp import McpServerMigration
 from appserver.protocol.plugins import PluginsMigration
@@ -118,7 +118,7 @@ class ExternalAgentConfigImportCompletedNotification(TypedDict):
 class ExternalAgentConfigImportHistory(TypedDict):
     importId: str
     providerId: Nullable[str]
-    completedAtMs: int
+    completedAtMs: BigInt
     successes: list[ExternalAgentConfigImportItemTypeSuccess]
     failures: list[ExternalAgentConfigImportItemTypeFailure]
 

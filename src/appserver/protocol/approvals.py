@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import LegacyAppPathString, RequestId, ThreadId
-from appserver.protocol.fields import EXPERIMENTAL, U64, Nullable, closed
+from appserver.protocol.fields import EXPERIMENTAL, U64, Nullable, Omitted, closed
 from appserver.protocol.items import CommandAction, DynamicToolCallOutputContentItem
 from appserver.protocol.permissions import (
     AdditionalPermissionProfile,
@@ -239,7 +239,7 @@ PermissionGrantScope = TypeAliasType("PermissionGrantScope", Literal["turn", "se
 class PermissionsRequestApprovalResponse(TypedDict):
     permissions: GrantedPermissionProfile
     scope: Annotated[PermissionGrantScope, Field(default="turn")]
-    strictAutoReview: NotRequired[bool | None]
+    strictAutoReview: NotRequired[Omitted[bool]]
 
 
 class ServerRequestResolvedNotification(TypedDict):

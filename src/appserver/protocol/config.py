@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, ReasoningEffort, ReasoningSummary, Verbosity
-from appserver.protocol.fields import EXPERIMENTAL, U32, U64, Nullable, closed, open_ended
+from appserver.protocol.fields import EXPERIMENTAL, U32, U64, BigInt, Nullable, Omitted, closed, open_ended
 from appserver.protocol.permissions import ApprovalsReviewer, AskForApproval, SandboxMode
 from appserver.protocol.requirements import AllowDenyRequirement, ForcedLoginMethod, WebSearchMode
 
@@ -27,6 +27,35 @@ class AppsDefaultConfig(TypedDict):
     default_tools_approval_mode: Nullable[AppToolApproval]
 
 
+class AppLinkConfig(TypedDict):
+    approvals_reviewer: Nullable[ApprovalsReviewer]
+    default_tools_approval_mode: Nullable[AppToolApproval]
+
+
+class AppToolConfig(TypedDict):
+    enabled: Nullable[bool]
+    approval_mode: Nullable[AppToolApproval]
+    approvals_reviewer: Nullable[ApprovalsReviewer]
+
+
+AppLinksConfig = TypeAliasType("AppLinksConfig", dict[str, AppLinkConfig])
+AppToolsConfig = TypeAliasType("AppToolsConfig", dict[str, AppToolConfig])
+ToolExposureSurface = TypeAliasType("ToolExposureSurface", Literal["code_mode", "deferred", "direct"])
+
+
+class AppConfig(TypedDict):
+    enabled: bool
+    omit_tools_from: Nullable[list[ToolExposureSurface]]
+    approvals_reviewer: Nullable[ApprovalsReviewer]
+    destructive_enabled: Nullable[bool]
+    open_world_enabled: Nullable[bool]
+    default_tools_approval_mode: Nullable[AppToolApproval]
+    default_tools_enabled: Nullable[bool]
+    tools: Nullable[AppToolsConfig]
+    links: Nullable[AppLinksConfig]
+
+
+@open_ended
 class AppsConfig(TypedDict):
     _default: Nullable[AppsDefaultConfig]
 
@@ -105,8 +134,8 @@ class ToolsV2(TypedDict):
 class Config(TypedDict):
     model: Nullable[str]
     review_model: Nullable[str]
-    model_context_window: Nullable[int]
-    model_auto_compact_token_limit: Nullable[int]
+    model_context_window: Nullable[BigInt]
+    model_auto_compact_token_limit: Nullable[BigInt]
     model_auto_compact_token_limit_scope: Nullable[AutoCompactTokenLimitScope]
     model_provider: Nullable[str]
     approval_policy: Nullable[AskForApproval]
@@ -251,8 +280,8 @@ class TextRange(TypedDict):
 class ConfigWarningNotification(TypedDict):
     summary: str
     details: Nullable[str]
-    path: NotRequired[str | None]
-    range: NotRequired[TextRange | None]
+    path: NotRequired[Omitted[str]]
+    range: NotRequired[Omitted[TextRange]]
 
 
 class OverriddenMetadata(TypedDict):

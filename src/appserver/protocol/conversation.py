@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, Required
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import ImageDetail, MessagePhase, ReasoningEffort
-from appserver.protocol.fields import U64, Nullable
+from appserver.protocol.fields import BigU64, Nullable, Omitted, Opaque
 
 
 class InputTextAgentMessageInputContent(TypedDict):
@@ -34,7 +34,7 @@ class InputTextContentItem(TypedDict):
 
 class InputImageContentItemBase(TypedDict):
     type: Literal["input_image"]
-    detail: NotRequired[ImageDetail | None]
+    detail: NotRequired[Omitted[ImageDetail]]
 
 
 class ImageUrlInputImageContentItem(InputImageContentItemBase):
@@ -70,8 +70,8 @@ InputAudioContentItem = TypeAliasType(
 class OutputTextContentItem(TypedDict):
     type: Literal["output_text"]
     text: str
-    annotations: NotRequired[list[Any] | None]
-    logprobs: NotRequired[list[Any] | None]
+    annotations: NotRequired[Omitted[list[Any]]]
+    logprobs: NotRequired[Omitted[list[Any]]]
 
 
 ContentItem = TypeAliasType(
@@ -86,7 +86,7 @@ class InputTextFunctionCallOutputContentItem(TypedDict):
 
 class InputImageFunctionCallOutputContentItemBase(TypedDict):
     type: Literal["input_image"]
-    detail: NotRequired[ImageDetail | None]
+    detail: NotRequired[Omitted[ImageDetail]]
 
 
 class ImageUrlInputImageFunctionCallOutputContentItem(InputImageFunctionCallOutputContentItemBase):
@@ -139,13 +139,13 @@ FunctionCallOutputBody = TypeAliasType("FunctionCallOutputBody", str | list[Func
 
 
 class InternalChatMessageMetadataPassthrough(TypedDict, total=False):
-    turn_id: str | None
+    turn_id: Omitted[str]
 
 
 class ExecLocalShellAction(TypedDict):
     type: Literal["exec"]
     command: list[str]
-    timeout_ms: Nullable[U64]
+    timeout_ms: Nullable[BigU64]
     working_directory: Nullable[str]
     env: Nullable[dict[str, str]]
     user: Nullable[str]
@@ -181,20 +181,20 @@ ReasoningItemReasoningSummary = TypeAliasType("ReasoningItemReasoningSummary", S
 
 
 class SearchResponsesApiWebSearchAction(TypedDict, total=False):
-    queries: list[str] | None
-    query: str | None
+    queries: Omitted[list[str]]
+    query: Omitted[str]
     type: Required[Literal["search"]]
 
 
 class OpenPageResponsesApiWebSearchAction(TypedDict):
     type: Literal["open_page"]
-    url: NotRequired[str | None]
+    url: NotRequired[Omitted[str]]
 
 
 class FindInPageResponsesApiWebSearchAction(TypedDict, total=False):
-    pattern: str | None
+    pattern: Omitted[str]
     type: Required[Literal["find_in_page"]]
-    url: str | None
+    url: Omitted[str]
 
 
 class OtherResponsesApiWebSearchAction(TypedDict):
@@ -212,139 +212,139 @@ ResponsesApiWebSearchAction = TypeAliasType(
 
 class AdditionalToolsResponseItem(TypedDict):
     type: Literal["additional_tools"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     role: str
-    tools: list[Any]
+    tools: list[Opaque]
 
 
 class MessageResponseItem(TypedDict, total=False):
     type: Required[Literal["message"]]
-    encrypted_content: str | None
-    status: str | None
-    id: str | None
+    encrypted_content: Omitted[str]
+    status: Omitted[str]
+    id: Omitted[str]
     role: Required[str]
     content: Required[list[ContentItem]]
-    phase: MessagePhase | None
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    phase: Omitted[MessagePhase]
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class AgentMessageResponseItem(TypedDict):
     type: Literal["agent_message"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     author: str
     recipient: str
     content: list[AgentMessageInputContent]
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class ReasoningResponseItem(TypedDict):
     type: Literal["reasoning"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     summary: list[ReasoningItemReasoningSummary]
-    content: NotRequired[list[ReasoningItemContent] | None]
+    content: NotRequired[Omitted[list[ReasoningItemContent]]]
     encrypted_content: Nullable[str]
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class LocalShellCallResponseItem(TypedDict):
     type: Literal["local_shell_call"]
-    encrypted_content: NotRequired[str | None]
-    id: NotRequired[str | None]
+    encrypted_content: NotRequired[Omitted[str]]
+    id: NotRequired[Omitted[str]]
     call_id: Nullable[str]
     status: LocalShellStatus
     action: LocalShellAction
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class FunctionCallResponseItem(TypedDict, total=False):
     type: Required[Literal["function_call"]]
-    encrypted_content: str | None
-    status: str | None
-    id: str | None
+    encrypted_content: Omitted[str]
+    status: Omitted[str]
+    id: Omitted[str]
     name: Required[str]
-    namespace: str | None
+    namespace: Omitted[str]
     arguments: Required[str]
-    encrypted_function_args: list[str] | None
+    encrypted_function_args: Omitted[list[str]]
     call_id: Required[str]
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class ToolSearchCallResponseItem(TypedDict):
     type: Literal["tool_search_call"]
-    encrypted_content: NotRequired[str | None]
-    id: NotRequired[str | None]
+    encrypted_content: NotRequired[Omitted[str]]
+    id: NotRequired[Omitted[str]]
     call_id: Nullable[str]
-    status: NotRequired[str | None]
+    status: NotRequired[Omitted[str]]
     execution: str
-    arguments: Any
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    arguments: Opaque
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class FunctionCallOutputResponseItem(TypedDict, total=False):
     type: Required[Literal["function_call_output"]]
-    id: str | None
-    call_id: str | None
-    name: str | None
-    namespace: str | None
+    id: Omitted[str]
+    call_id: Omitted[str]
+    name: Omitted[str]
+    namespace: Omitted[str]
     output: Required[FunctionCallOutputBody]
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class CustomToolCallResponseItem(TypedDict, total=False):
     type: Required[Literal["custom_tool_call"]]
-    encrypted_content: str | None
-    id: str | None
-    status: str | None
+    encrypted_content: Omitted[str]
+    id: Omitted[str]
+    status: Omitted[str]
     call_id: Required[str]
     name: Required[str]
-    namespace: str | None
+    namespace: Omitted[str]
     input: Required[str]
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class CustomToolCallOutputResponseItem(TypedDict):
     type: Literal["custom_tool_call_output"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     call_id: str
-    name: NotRequired[str | None]
+    name: NotRequired[Omitted[str]]
     output: FunctionCallOutputBody
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class ToolSearchOutputResponseItem(TypedDict):
     type: Literal["tool_search_output"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     call_id: Nullable[str]
     status: str
     execution: str
-    tools: list[Any]
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    tools: list[Opaque]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class WebSearchCallResponseItem(TypedDict, total=False):
     type: Required[Literal["web_search_call"]]
-    encrypted_content: str | None
-    id: str | None
-    status: str | None
-    action: ResponsesApiWebSearchAction | None
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    encrypted_content: Omitted[str]
+    id: Omitted[str]
+    status: Omitted[str]
+    action: Omitted[ResponsesApiWebSearchAction]
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class ImageGenerationCallResponseItem(TypedDict, total=False):
     type: Required[Literal["image_generation_call"]]
-    encrypted_content: str | None
-    id: str | None
+    encrypted_content: Omitted[str]
+    id: Omitted[str]
     status: Required[str]
-    revised_prompt: str | None
+    revised_prompt: Omitted[str]
     result: Required[str]
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class CompactionResponseItem(TypedDict):
     type: Literal["compaction"]
-    id: NotRequired[str | None]
+    id: NotRequired[Omitted[str]]
     encrypted_content: str
-    internal_chat_message_metadata_passthrough: NotRequired[InternalChatMessageMetadataPassthrough | None]
+    internal_chat_message_metadata_passthrough: NotRequired[Omitted[InternalChatMessageMetadataPassthrough]]
 
 
 class ConfigurationUpdateResponseItem(TypedDict):
@@ -358,9 +358,9 @@ class CompactionTriggerResponseItem(TypedDict):
 
 class ContextCompactionResponseItem(TypedDict, total=False):
     type: Required[Literal["context_compaction"]]
-    id: str | None
-    encrypted_content: str | None
-    internal_chat_message_metadata_passthrough: InternalChatMessageMetadataPassthrough | None
+    id: Omitted[str]
+    encrypted_content: Omitted[str]
+    internal_chat_message_metadata_passthrough: Omitted[InternalChatMessageMetadataPassthrough]
 
 
 class OtherResponseItem(TypedDict):

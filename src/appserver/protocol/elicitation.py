@@ -1,10 +1,10 @@
 """Questions that MCP servers ask the user."""
 
-from typing import Any, Literal, NotRequired, Required
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from appserver.protocol.fields import U32, U64, Nullable, closed
+from appserver.protocol.fields import EXPERIMENTAL, U32, BigU64, Nullable, Omitted, closed
 
 McpServerElicitationAction = TypeAliasType("McpServerElicitationAction", Literal["accept", "decline", "cancel"])
 
@@ -18,9 +18,9 @@ McpElicitationBooleanType = TypeAliasType("McpElicitationBooleanType", Literal["
 @closed
 class McpElicitationBooleanSchema(TypedDict, total=False):
     type: Required[McpElicitationBooleanType]
-    title: str | None
-    description: str | None
-    default: bool | None
+    title: Omitted[str]
+    description: Omitted[str]
+    default: Omitted[bool]
 
 
 McpElicitationStringType = TypeAliasType("McpElicitationStringType", Literal["string"])
@@ -29,11 +29,11 @@ McpElicitationStringType = TypeAliasType("McpElicitationStringType", Literal["st
 @closed
 class McpElicitationLegacyTitledEnumSchema(TypedDict, total=False):
     type: Required[McpElicitationStringType]
-    title: str | None
-    description: str | None
+    title: Omitted[str]
+    description: Omitted[str]
     enum: Required[list[str]]
-    enumNames: list[str] | None
-    default: str | None
+    enumNames: Omitted[list[str]]
+    default: Omitted[str]
 
 
 McpElicitationArrayType = TypeAliasType("McpElicitationArrayType", Literal["array"])
@@ -53,12 +53,12 @@ class McpElicitationTitledEnumItems(TypedDict):
 @closed
 class McpElicitationTitledMultiSelectEnumSchema(TypedDict, total=False):
     type: Required[McpElicitationArrayType]
-    title: str | None
-    description: str | None
-    minItems: U64 | None
-    maxItems: U64 | None
+    title: Omitted[str]
+    description: Omitted[str]
+    minItems: Omitted[BigU64]
+    maxItems: Omitted[BigU64]
     items: Required[McpElicitationTitledEnumItems]
-    default: list[str] | None
+    default: Omitted[list[str]]
 
 
 @closed
@@ -70,12 +70,12 @@ class McpElicitationUntitledEnumItems(TypedDict):
 @closed
 class McpElicitationUntitledMultiSelectEnumSchema(TypedDict, total=False):
     type: Required[McpElicitationArrayType]
-    title: str | None
-    description: str | None
-    minItems: U64 | None
-    maxItems: U64 | None
+    title: Omitted[str]
+    description: Omitted[str]
+    minItems: Omitted[BigU64]
+    maxItems: Omitted[BigU64]
     items: Required[McpElicitationUntitledEnumItems]
-    default: list[str] | None
+    default: Omitted[list[str]]
 
 
 McpElicitationMultiSelectEnumSchema = TypeAliasType(
@@ -87,19 +87,19 @@ McpElicitationMultiSelectEnumSchema = TypeAliasType(
 @closed
 class McpElicitationTitledSingleSelectEnumSchema(TypedDict, total=False):
     type: Required[McpElicitationStringType]
-    title: str | None
-    description: str | None
+    title: Omitted[str]
+    description: Omitted[str]
     oneOf: Required[list[McpElicitationConstOption]]
-    default: str | None
+    default: Omitted[str]
 
 
 @closed
 class McpElicitationUntitledSingleSelectEnumSchema(TypedDict, total=False):
     type: Required[McpElicitationStringType]
-    title: str | None
-    description: str | None
+    title: Omitted[str]
+    description: Omitted[str]
     enum: Required[list[str]]
-    default: str | None
+    default: Omitted[str]
 
 
 McpElicitationSingleSelectEnumSchema = TypeAliasType(
@@ -120,11 +120,11 @@ McpElicitationNumberType = TypeAliasType("McpElicitationNumberType", Literal["nu
 @closed
 class McpElicitationNumberSchema(TypedDict, total=False):
     type: Required[McpElicitationNumberType]
-    title: str | None
-    description: str | None
-    minimum: float | None
-    maximum: float | None
-    default: float | None
+    title: Omitted[str]
+    description: Omitted[str]
+    minimum: Omitted[float]
+    maximum: Omitted[float]
+    default: Omitted[float]
 
 
 McpElicitationStringFormat = TypeAliasType("McpElicitationStringFormat", Literal["email", "uri", "date", "date-time"])
@@ -133,12 +133,12 @@ McpElicitationStringFormat = TypeAliasType("McpElicitationStringFormat", Literal
 @closed
 class McpElicitationStringSchema(TypedDict, total=False):
     type: Required[McpElicitationStringType]
-    title: str | None
-    description: str | None
-    minLength: U32 | None
-    maxLength: U32 | None
-    format: McpElicitationStringFormat | None
-    default: str | None
+    title: Omitted[str]
+    description: Omitted[str]
+    minLength: Omitted[U32]
+    maxLength: Omitted[U32]
+    format: Omitted[McpElicitationStringFormat]
+    default: Omitted[str]
 
 
 McpElicitationPrimitiveSchema = TypeAliasType(
@@ -150,10 +150,10 @@ McpElicitationPrimitiveSchema = TypeAliasType(
 McpElicitationSchema = TypedDict(
     "McpElicitationSchema",
     {
-        "$schema": NotRequired[str | None],
+        "$schema": NotRequired[Omitted[str]],
         "type": McpElicitationObjectType,
         "properties": dict[str, McpElicitationPrimitiveSchema],
-        "required": NotRequired[list[str] | None],
+        "required": NotRequired[Omitted[list[str]]],
     },
 )
 closed(McpElicitationSchema)
@@ -205,7 +205,7 @@ class UrlMcpServerElicitationRequestParams(McpServerElicitationRequestParamsBase
 
 McpServerElicitationRequestParams = TypeAliasType(
     "McpServerElicitationRequestParams",
-    OpenaiUserVerificationMcpServerElicitationRequestParams
+    Annotated[OpenaiUserVerificationMcpServerElicitationRequestParams, EXPERIMENTAL]
     | FormMcpServerElicitationRequestParams
     | OpenaiFormMcpServerElicitationRequestParams
     | OpenaiFormMcpServerElicitationRequestParamsVariant

@@ -1,7 +1,7 @@
 """Annotations that say how a field behaves on the wire."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, with_config
 
@@ -37,11 +37,14 @@ EXPERIMENTAL = Gated()
 class TypeScript:
     """How Codex's TypeScript departs from its JSON Schema here. Ours follows it, so that the two are assignable."""
 
-    hint: Literal["bigint", "camel case", "not null", "optional"]
+    hint: Literal["bigint", "camel case", "not null", "unknown"]
 
 
-BIGINT = TypeScript("bigint")
-CAMEL_CASE = TypeScript("camel case")
+Opaque = Annotated[Any, TypeScript("unknown")]
+BigInt = Annotated[int, TypeScript("bigint")]
+BigU64 = Annotated[U64, TypeScript("bigint")]
+# In camel case on the wire and in TypeScript, though Codex's JSON Schema has it in snake case.
+Misnamed = Annotated[T, TypeScript("camel case")]
 
 # Left out when unset. A reader takes null too.
 Omitted = Annotated[T | None, TypeScript("not null")]

@@ -2,10 +2,21 @@
 
 from typing import NotRequired, Required
 
-from typing_extensions import TypedDict
+from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf
 from appserver.protocol.fields import U64
+
+GitSha = TypeAliasType("GitSha", str)
+
+
+class GitDiffToRemoteParams(TypedDict):
+    cwd: str
+
+
+class GitDiffToRemoteResponse(TypedDict):
+    sha: GitSha
+    diff: str
 
 
 class FsChangedNotification(TypedDict):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import RequestId, SortDirection
-from appserver.protocol.fields import EXPERIMENTAL, U32, U64, Nullable
+from appserver.protocol.fields import EXPERIMENTAL, U32, U64, Misnamed, Nullable, Omitted
 from appserver.protocol.items import ThreadItem
 from appserver.protocol.realtime import ThreadRealtimeItem
 from appserver.protocol.threads import Thread, ThreadReadState
@@ -170,7 +170,7 @@ class ThreadMetadataUpdateResponse(TypedDict):
 
 class ThreadNameUpdatedNotification(TypedDict):
     threadId: str
-    threadName: NotRequired[str | None]
+    threadName: NotRequired[Omitted[str]]
 
 
 class ThreadRevertParams(TypedDict):
@@ -286,8 +286,8 @@ class RealtimeThreadTimelineEntry(TypedDict):
 class TurnStartedThreadTimelineEntry(TypedDict):
     type: Literal["turnStarted"]
     position: U64
-    started_at: NotRequired[int | None]
-    turn_id: str
+    startedAt: Misnamed[Nullable[int]]
+    turnId: Misnamed[str]
 
 
 class TurnCompletedThreadTimelineEntry(TypedDict):
@@ -295,10 +295,10 @@ class TurnCompletedThreadTimelineEntry(TypedDict):
     position: U64
     status: TurnStatus
     error: Nullable[TurnError]
-    completed_at: NotRequired[int | None]
-    duration_ms: NotRequired[int | None]
-    started_at: NotRequired[int | None]
-    turn_id: str
+    completedAt: Misnamed[Nullable[int]]
+    durationMs: Misnamed[Nullable[int]]
+    startedAt: Misnamed[Nullable[int]]
+    turnId: Misnamed[str]
 
 
 ThreadTimelineEntry = TypeAliasType(

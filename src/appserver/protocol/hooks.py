@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString
-from appserver.protocol.fields import U64, Nullable
+from appserver.protocol.fields import U64, BigInt, BigU64, Nullable
 
 HookEventName = TypeAliasType(
     "HookEventName",
@@ -75,12 +75,12 @@ class HookRunSummary(TypedDict):
     scope: HookScope
     sourcePath: LegacyAppPathString
     source: Annotated[HookSource, Field(default="unknown")]
-    displayOrder: int
+    displayOrder: BigInt
     status: HookRunStatus
     statusMessage: Nullable[str]
-    startedAt: int
-    completedAt: Nullable[int]
-    durationMs: Nullable[int]
+    startedAt: BigInt
+    completedAt: Nullable[BigInt]
+    durationMs: Nullable[BigInt]
     entries: list[HookOutputEntry]
 
 
@@ -102,14 +102,14 @@ class HookMetadataBase(TypedDict):
     key: str
     eventName: HookEventName
     matcher: Nullable[str]
-    timeoutSec: U64
+    timeoutSec: BigU64
     statusMessage: Nullable[str]
     additionalContextLimit: Nullable[U64]
     sourcePath: AbsolutePathBuf
     source: HookSource
     pluginId: Nullable[str]
     environmentId: Nullable[str]
-    displayOrder: int
+    displayOrder: BigInt
     enabled: bool
     isManaged: bool
     currentHash: str

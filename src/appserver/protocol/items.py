@@ -7,7 +7,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString, MessagePhase, ReasoningEffort
 from appserver.protocol.conversation import FunctionCallOutputBody
-from appserver.protocol.fields import I32, U32, U64, Nullable, closed
+from appserver.protocol.fields import I32, U32, U64, Nullable, Omitted, closed
 from appserver.protocol.user_input import UserInput
 
 AgentMessageDelivery = TypeAliasType("AgentMessageDelivery", Literal["async"])
@@ -38,7 +38,7 @@ class ProtectionBlockReason(TypedDict):
 
 class CyberBlockReason(TypedDict):
     kind: Literal["cyber"]
-    trustedAccess: NotRequired[bool | None]
+    trustedAccess: NotRequired[Omitted[bool]]
 
 
 BlockReason = TypeAliasType("BlockReason", ProtectionBlockReason | CyberBlockReason)
@@ -50,7 +50,7 @@ TrustedContacts = TypeAliasType("TrustedContacts", Literal["check", "skip"])
 class ShowAgentMessageDisplay(TypedDict):
     mode: Literal["show"]
     version: Literal[1]
-    annotation: NotRequired[AnswerAnnotation | None]
+    annotation: NotRequired[Omitted[AnswerAnnotation]]
     trustedContacts: TrustedContacts
 
 
@@ -379,7 +379,7 @@ class McpToolCallThreadItem(ThreadItemBase):
     status: McpToolCallStatus
     arguments: Any
     appContext: Nullable[McpToolCallAppContext]
-    mcpAppResourceUri: NotRequired[str | None]
+    mcpAppResourceUri: NotRequired[Omitted[str]]
     mcpAppUi: Nullable[McpAppUi]
     pluginId: Nullable[str]
     readOnlyHint: Nullable[bool]
@@ -448,9 +448,9 @@ class ImageGenerationThreadItemBase(ThreadItemBase):
     id: str
     status: str
     revisedPrompt: Nullable[str]
-    transparentBackground: NotRequired[bool | None]
+    transparentBackground: NotRequired[Omitted[bool]]
     failure: Nullable[ImageGenerationFailure]
-    savedPath: NotRequired[AbsolutePathBuf | None]
+    savedPath: NotRequired[Omitted[AbsolutePathBuf]]
     inputImages: NotRequired[list[ImageGenerationInputImage]]
     generationId: Nullable[str]
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired, Required
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from appserver.protocol.fields import U32, Nullable
+from appserver.protocol.fields import U32, BigInt, Nullable, Omitted
 
 McpServerStatusDetail = TypeAliasType("McpServerStatusDetail", Literal["full", "toolsAndAuthOnly"])
 
@@ -38,13 +38,13 @@ class McpServerInfo(TypedDict):
 
 class Resource(TypedDict, total=False):
     annotations: Any
-    description: str | None
-    mimeType: str | None
+    description: Omitted[str]
+    mimeType: Omitted[str]
     name: Required[str]
-    size: int | None
-    title: str | None
+    size: Omitted[int]
+    title: Omitted[str]
     uri: Required[str]
-    icons: list[Any] | None
+    icons: Omitted[list[Any]]
     _meta: Any
 
 
@@ -52,19 +52,19 @@ class ResourceTemplate(TypedDict, total=False):
     annotations: Any
     uriTemplate: Required[str]
     name: Required[str]
-    title: str | None
-    description: str | None
-    mimeType: str | None
+    title: Omitted[str]
+    description: Omitted[str]
+    mimeType: Omitted[str]
 
 
 class Tool(TypedDict, total=False):
     name: Required[str]
-    title: str | None
-    description: str | None
+    title: Omitted[str]
+    description: Omitted[str]
     inputSchema: Required[Any]
     outputSchema: Any
     annotations: Any
-    icons: list[Any] | None
+    icons: Omitted[list[Any]]
     _meta: Any
 
 
@@ -107,14 +107,14 @@ class McpResourceReadParams(TypedDict, total=False):
 
 class TextResourceContent(TypedDict):
     uri: str
-    mimeType: NotRequired[str | None]
+    mimeType: NotRequired[Omitted[str]]
     text: str
     _meta: NotRequired[Any]
 
 
 class BlobResourceContent(TypedDict):
     uri: str
-    mimeType: NotRequired[str | None]
+    mimeType: NotRequired[Omitted[str]]
     blob: str
     _meta: NotRequired[Any]
 
@@ -139,7 +139,7 @@ class McpServerOauthLoginCompletedNotification(TypedDict):
     threadId: Nullable[str]
     loginId: NotRequired[str | None]
     success: bool
-    error: NotRequired[str | None]
+    error: NotRequired[Omitted[str]]
 
 
 class McpServerOauthLoginParams(TypedDict, total=False):
@@ -148,12 +148,12 @@ class McpServerOauthLoginParams(TypedDict, total=False):
     threadId: str | None
     clientRegistration: McpServerOauthClientRegistration | None
     scopes: list[str] | None
-    timeoutSecs: int | None
+    timeoutSecs: BigInt | None
 
 
 class McpServerOauthLoginResponse(TypedDict):
     authorizationUrl: str
-    loginId: NotRequired[str | None]
+    loginId: NotRequired[Omitted[str]]
 
 
 class McpServerRefreshResponse(TypedDict):
@@ -187,5 +187,5 @@ class McpServerToolCallParams(TypedDict):
 class McpServerToolCallResponse(TypedDict, total=False):
     content: Required[list[Any]]
     structuredContent: Any
-    isError: bool | None
+    isError: Omitted[bool]
     _meta: Any

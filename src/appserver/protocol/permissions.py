@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString
-from appserver.protocol.fields import U32, U64, Gated, Nullable, closed
+from appserver.protocol.fields import U32, U64, Gated, Nullable, Omitted, closed
 
 
 class ActivePermissionProfile(TypedDict):
@@ -81,8 +81,8 @@ class FileSystemSandboxEntry(TypedDict):
 class AdditionalFileSystemPermissions(TypedDict):
     read: Nullable[list[LegacyAppPathString]]
     write: Nullable[list[LegacyAppPathString]]
-    globScanMaxDepth: NotRequired[U64 | None]
-    entries: NotRequired[list[FileSystemSandboxEntry] | None]
+    globScanMaxDepth: NotRequired[Omitted[U64]]
+    entries: NotRequired[Omitted[list[FileSystemSandboxEntry]]]
 
 
 class AdditionalNetworkPermissions(TypedDict):
@@ -114,8 +114,8 @@ AskForApproval = TypeAliasType("AskForApproval", Literal["untrusted", "on-reques
 
 
 class GrantedPermissionProfile(TypedDict, total=False):
-    network: AdditionalNetworkPermissions | None
-    fileSystem: AdditionalFileSystemPermissions | None
+    network: Omitted[AdditionalNetworkPermissions]
+    fileSystem: Omitted[AdditionalFileSystemPermissions]
 
 
 NetworkApprovalProtocol = TypeAliasType("NetworkApprovalProtocol", Literal["http", "https", "socks5Tcp", "socks5Udp"])

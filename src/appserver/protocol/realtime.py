@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
-from appserver.protocol.fields import U16, U32, U64, Nullable
+from appserver.protocol.fields import U16, U32, U64, Misnamed, Nullable, Omitted
 
 RealtimeConversationVersion = TypeAliasType("RealtimeConversationVersion", Literal["v1", "v2", "v3"])
 
@@ -155,7 +155,7 @@ ThreadRealtimeSessionOutcome = TypeAliasType("ThreadRealtimeSessionOutcome", Lit
 class ThreadRealtimeItemBase(TypedDict):
     id: str
     realtimeSessionId: str
-    observedAtMs: NotRequired[int | None]
+    observedAtMs: NotRequired[Omitted[int]]
 
 
 class RealtimeSessionStartedThreadRealtimeItem(ThreadRealtimeItemBase):
@@ -176,8 +176,8 @@ class TranscriptSegmentThreadRealtimeItem(ThreadRealtimeItemBase):
 class BemItemPromotedThreadRealtimeItem(ThreadRealtimeItemBase):
     type: Literal["bemItemPromoted"]
     presentation: ThreadRealtimeBemItemPresentation
-    item_id: str
-    turn_id: str
+    itemId: Misnamed[str]
+    turnId: Misnamed[str]
 
 
 class RealtimeSessionClosedThreadRealtimeItem(ThreadRealtimeItemBase):
@@ -189,18 +189,18 @@ class TurnInputAcceptedThreadRealtimeItem(ThreadRealtimeItemBase):
     type: Literal["turnInputAccepted"]
     mode: ThreadRealtimeHandoffMode
     input: str
-    handoff_id: str
-    input_item_id: str
-    source_event_ids: list[str]
-    turn_id: str
+    handoffId: Misnamed[str]
+    inputItemId: Misnamed[str]
+    sourceEventIds: Misnamed[list[str]]
+    turnId: Misnamed[str]
 
 
 class SessionInputSavedThreadRealtimeItem(ThreadRealtimeItemBase):
     type: Literal["sessionInputSaved"]
     reason: ThreadRealtimeSessionInputReason
     input: str
-    input_item_id: str
-    source_event_ids: list[str]
+    inputItemId: Misnamed[str]
+    sourceEventIds: Misnamed[list[str]]
 
 
 ThreadRealtimeItem = TypeAliasType(

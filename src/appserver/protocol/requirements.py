@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import LegacyAppPathString
-from appserver.protocol.fields import EXPERIMENTAL, U16, U64, Nullable, closed
+from appserver.protocol.fields import EXPERIMENTAL, U16, U64, BigU64, Nullable, closed
 from appserver.protocol.models import ModelsRequirements
 from appserver.protocol.permissions import ApprovalsReviewer, AskForApproval, SandboxMode
 
@@ -117,7 +117,7 @@ CommandConfiguredHookHandler = TypedDict(
         "type": Literal["command"],
         "command": str,
         "commandWindows": Nullable[str],
-        "timeoutSec": Nullable[U64],
+        "timeoutSec": Nullable[BigU64],
         "async": bool,
         "statusMessage": Nullable[str],
         "onFailure": Nullable[ConfiguredHookFailurePolicy],
@@ -131,7 +131,7 @@ class McpToolConfiguredHookHandler(TypedDict):
     server: str
     tool: str
     input: dict[str, Any]
-    timeoutSec: Nullable[U64]
+    timeoutSec: Nullable[BigU64]
     statusMessage: Nullable[str]
     onFailure: Nullable[ConfiguredHookFailurePolicy]
 
@@ -250,7 +250,7 @@ class OtelToolResultLogConfig(TypedDict):
 
 class OtelRequirements(TypedDict):
     headers_helper: Nullable[str]
-    headers_helper_refresh_interval_ms: Nullable[U64]
+    headers_helper_refresh_interval_ms: Nullable[BigU64]
     tool_result: Nullable[OtelToolResultLogConfig]
     log_sse_deltas: Nullable[bool]
     log_user_prompt: Nullable[bool]

@@ -5,16 +5,16 @@ from typing import Literal, NotRequired, Required
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString
-from appserver.protocol.fields import Nullable
+from appserver.protocol.fields import Nullable, Omitted
 
 
 class SkillToolDependency(TypedDict, total=False):
     type: Required[str]
     value: Required[str]
-    description: str | None
-    transport: str | None
-    command: str | None
-    url: str | None
+    description: Omitted[str]
+    transport: Omitted[str]
+    command: Omitted[str]
+    url: Omitted[str]
 
 
 class SkillDependencies(TypedDict):
@@ -27,14 +27,14 @@ class SkillErrorInfo(TypedDict):
 
 
 class SkillInterface(TypedDict, total=False):
-    displayName: str | None
-    shortDescription: str | None
-    iconSmall: AbsolutePathBuf | None
-    iconLarge: AbsolutePathBuf | None
+    displayName: Omitted[str]
+    shortDescription: Omitted[str]
+    iconSmall: Omitted[AbsolutePathBuf]
+    iconLarge: Omitted[AbsolutePathBuf]
     iconSmallUrl: Required[Nullable[str]]
     iconLargeUrl: Required[Nullable[str]]
-    brandColor: str | None
-    defaultPrompt: str | None
+    brandColor: Omitted[str]
+    defaultPrompt: Omitted[str]
 
 
 SkillScope = TypeAliasType("SkillScope", Literal["user", "repo", "system", "admin"])
@@ -43,9 +43,9 @@ SkillScope = TypeAliasType("SkillScope", Literal["user", "repo", "system", "admi
 class SkillMetadata(TypedDict):
     name: str
     description: str
-    shortDescription: NotRequired[str | None]
-    interface: NotRequired[SkillInterface | None]
-    dependencies: NotRequired[SkillDependencies | None]
+    shortDescription: NotRequired[Omitted[str]]
+    interface: NotRequired[Omitted[SkillInterface]]
+    dependencies: NotRequired[Omitted[SkillDependencies]]
     path: LegacyAppPathString
     scope: SkillScope
     enabled: bool

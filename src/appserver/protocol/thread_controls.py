@@ -13,7 +13,7 @@ from appserver.protocol.common import (
     ReasoningSummary,
     RequestId,
 )
-from appserver.protocol.fields import EXPERIMENTAL, U32, U64, Nullable, closed
+from appserver.protocol.fields import EXPERIMENTAL, U32, BigInt, BigU64, Nullable, closed
 from appserver.protocol.models import CollaborationMode, MultiAgentMode
 from appserver.protocol.permissions import ActivePermissionProfile, ApprovalsReviewer, AskForApproval, SandboxPolicy
 from appserver.protocol.threads import ThreadEnvironment, ThreadSource
@@ -28,7 +28,7 @@ class ThreadBackgroundTerminal(TypedDict):
     cwd: LegacyAppPathString
     osPid: Nullable[U32]
     cpuPercent: Nullable[float]
-    rssKb: Nullable[U64]
+    rssKb: Nullable[BigU64]
 
 
 class ThreadBackgroundTerminalsCleanParams(TypedDict):
@@ -72,7 +72,7 @@ class ThreadDecrementElicitationParams(TypedDict):
 
 
 class ThreadDecrementElicitationResponse(TypedDict):
-    count: int
+    count: BigInt
     paused: bool
 
 
@@ -139,7 +139,7 @@ class ThreadIncrementElicitationParams(TypedDict):
 
 
 class ThreadIncrementElicitationResponse(TypedDict):
-    count: int
+    count: BigInt
     paused: bool
 
 
@@ -280,9 +280,9 @@ class ThreadSampleResponse(TypedDict):
     sourceTurnId: str
     responseId: str
     text: Nullable[str]
-    inputTokens: Nullable[int]
-    cachedInputTokens: Nullable[int]
-    outputTokens: Nullable[int]
+    inputTokens: Nullable[BigInt]
+    cachedInputTokens: Nullable[BigInt]
+    outputTokens: Nullable[BigInt]
 
 
 class ThreadSettings(TypedDict):
@@ -344,17 +344,17 @@ class ThreadUsageBreakdownGroup(TypedDict):
     model: Nullable[str]
     reasoningEffort: Nullable[str]
     speed: Nullable[str]
-    estimatedUsageCreditsMicros: int
-    netNewInputTokens: Nullable[int]
-    cachedInputTokens: Nullable[int]
-    inputTokens: Nullable[int]
-    outputTokens: Nullable[int]
-    totalTokens: Nullable[int]
+    estimatedUsageCreditsMicros: BigInt
+    netNewInputTokens: Nullable[BigInt]
+    cachedInputTokens: Nullable[BigInt]
+    inputTokens: Nullable[BigInt]
+    outputTokens: Nullable[BigInt]
+    totalTokens: Nullable[BigInt]
 
 
 class ThreadUsage(TypedDict):
     threadId: str
-    estimatedUsageCreditsMicros: int
-    estimatedUsageUsdMicros: Nullable[int]
-    nativeUsageUsdMicros: NotRequired[int | None]
+    estimatedUsageCreditsMicros: BigInt
+    estimatedUsageUsdMicros: Nullable[BigInt]
+    nativeUsageUsdMicros: NotRequired[BigInt | None]
     groups: list[ThreadUsageBreakdownGroup]

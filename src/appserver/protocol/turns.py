@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
+from appserver.protocol.fields import Opaque
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import (
@@ -68,10 +69,6 @@ class ActiveTurnNotSteerableCodexErrorInfo(TypedDict):
     activeTurnNotSteerable: ActiveTurnNotSteerableDetails
 
 
-class OtherCodexErrorInfo(TypedDict):
-    pass
-
-
 CodexErrorInfo = TypeAliasType(
     "CodexErrorInfo",
     Literal[
@@ -104,7 +101,7 @@ CodexErrorInfo = TypeAliasType(
     | ResponseTooManyFailedAttemptsCodexErrorInfo
     | ActiveTurnNotSteerableCodexErrorInfo
     | str
-    | OtherCodexErrorInfo,
+    | dict[str, Opaque],
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, Required
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, RequestId
-from appserver.protocol.fields import U32, U64, Nullable, closed
+from appserver.protocol.fields import U32, U64, BigInt, Misnamed, Nullable, Omitted, closed
 from appserver.protocol.models import BedrockProviderId
 
 
@@ -38,7 +38,7 @@ class AccountSession(TypedDict):
     userId: Nullable[str]
     displayName: Nullable[str]
     imageUrl: Nullable[str]
-    lastUsedAt: int
+    lastUsedAt: BigInt
     isActive: bool
     selectedWorkspaceAccountId: Nullable[str]
     workspaces: list[AccountSessionWorkspace]
@@ -65,8 +65,8 @@ class SessionsAccountSessionsSwitchResponse(TypedDict):
 
 
 class AuthUrlAccountSessionsSwitchResponse(TypedDict):
-    auth_url: str
-    login_id: str
+    authUrl: Misnamed[str]
+    loginId: Misnamed[str]
 
 
 AccountSessionsSwitchResponse = TypeAliasType(
@@ -173,7 +173,7 @@ class EnvironmentStatusParams(TypedDict):
 
 class EnvironmentStatusResponse(TypedDict):
     status: EnvironmentStatusKind
-    error: NotRequired[str | None]
+    error: NotRequired[Omitted[str]]
 
 
 class GatewayOAuthCancelResponse(TypedDict):
@@ -280,7 +280,7 @@ class RemoteControlClient(TypedDict):
     osVersion: Nullable[str]
     deviceModel: Nullable[str]
     appVersion: Nullable[str]
-    lastSeenAt: Nullable[int]
+    lastSeenAt: Nullable[BigInt]
 
 
 RemoteControlClientConnectionAudience = TypeAliasType(
@@ -352,7 +352,7 @@ class RemoteControlPairingStartResponse(TypedDict):
     pairingCode: str
     manualPairingCode: Nullable[str]
     environmentId: str
-    expiresAt: int
+    expiresAt: BigInt
 
 
 class RemoteControlPairingStatusParams(TypedDict, total=False):

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import ImageDetail
-from appserver.protocol.fields import U64, Nullable
+from appserver.protocol.fields import U64, Nullable, Omitted
 
 
 class ByteRange(TypedDict):
@@ -27,7 +27,7 @@ class TextUserInput(TypedDict):
 
 class ImageUserInputBase(TypedDict):
     type: Literal["image"]
-    detail: NotRequired[ImageDetail | None]
+    detail: NotRequired[Omitted[ImageDetail]]
 
 
 class UrlImageUserInput(ImageUserInputBase):
@@ -43,7 +43,7 @@ ImageUserInput = TypeAliasType("ImageUserInput", UrlImageUserInput | FileIdImage
 
 class LocalImageUserInput(TypedDict):
     type: Literal["localImage"]
-    detail: NotRequired[ImageDetail | None]
+    detail: NotRequired[Omitted[ImageDetail]]
     path: str
 
 

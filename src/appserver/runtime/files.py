@@ -7,6 +7,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator
+from io import BufferedWriter
 
 Stamp = tuple[int, int, int, int] | None
 
@@ -37,6 +38,12 @@ def sync_dir(path: str) -> None:
 
 
 def write_atomically(path: str, data: bytes, *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: str, *, private: bool = False) -> Iterator[BufferedWriter]:
     """Replaces the file that `path` leads to, keeping its mode and owner. A `private` file is always 0600."""
     path = os.path.realpath(path)
     folder = os.path.dirname(path)
@@ -45,10 +52,14 @@ def write_atomically(path: str, data: bytes, *, private: bool = False) -> None:
     except FileNotFoundError:
         old = None
     draft = os.path.join(folder, f".appserver-{os.urandom(6).hex()}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or old else 0o666)
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private or old else 0o666)
+    except OSError as error:
+        error.filename = path
+        raise
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             if old:
                 with contextlib.suppress(PermissionError):

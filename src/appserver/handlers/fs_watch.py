@@ -1,0 +1,57 @@
+"""A client's watches, which end with its connection."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from appserver.protocol.errors import RpcError
+from appserver.rpc.methods import Context, method
+from appserver.scopes.keys import WATCH
+from appserver.workspace.files import displayable
+from appserver.workspace.watch import Changes, watch
+
+if TYPE_CHECKING:
+    from appserver.protocol.fs import FsUnwatchParams, FsUnwatchResponse, FsWatchParams, FsWatchResponse
+    from appserver.runtime.peer import Peer
+
+MAX_WATCHES = 4096
+
+
+class _Watches(dict[str, AsyncExitStack]):
+    def __init__(self, _peer: Peer) -> None:
+        super().__init__()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(each.aclose() for each in self.values()))
+
+
+@method("fs/watch", scope=WATCH)
+async def start_watch(ctx: Context, params: FsWatchParams) -> FsWatchResponse:
+    """Report changes to a file, or to what is directly inside a folder, as `fs/changed`."""
+    watches, name, path = ctx.peer.get(_Watches), params["watchId"], os.path.normpath(params["path"])
+    if name in watches:
+        raise RpcError(f"watchId already exists: {name}")
+    if len(watches) >= MAX_WATCHES:
+        raise RpcError(f"a connection may have {MAX_WATCHES} watches at most")
+    stack = AsyncExitStack()
+    changes = await stack.enter_async_context(watch(ctx.app, [path]))
+    stack.callback(ctx.peer.spawn(_report(ctx.peer, name, changes)).cancel)
+    watches[name] = stack
+    return {"path": path}
+
+
+@method("fs/unwatch", scope=WATCH)
+async def stop_watch(ctx: Context, params: FsUnwatchParams) -> FsUnwatchResponse:
+    """End a watch. Nothing is reported for it after the response."""
+    if stack := ctx.peer.get(_Watches).pop(params["watchId"], None):
+        await stack.aclose()
+    return {}
+
+
+async def _report(peer: Peer, name: str, changes: Changes) -> None:
+    async for paths in changes:
+        peer.notify("fs/changed", {"watchId": name, "changedPaths": [displayable(path) for path in paths]})
+        await peer.room()

@@ -1,0 +1,132 @@
+"""File operations for clients. All of these block, and none can hang on a FIFO or a device."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from typing import TYPE_CHECKING
+
+import pybase64
+
+from appserver.protocol.errors import RpcError
+from appserver.runtime.files import replacing, write_atomically
+
+if TYPE_CHECKING:
+    from appserver.protocol.fs import FsReadDirectoryEntry
+
+# In base64, this fills the longest message.
+MAX_FILE_BYTES = 192 << 20
+
+
+def read_base64(path: str) -> str:
+    _require_regular(path, os.stat(path))
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        _require_regular(path, status)
+        # Files under /proc claim to be empty, so the size alone is no bound.
+        pieces, size = [], status.st_size
+        while size <= MAX_FILE_BYTES and (piece := file.read(max(status.st_size, 1 << 16))):
+            pieces.append(piece)
+            size = file.tell()
+    if size > MAX_FILE_BYTES:
+        raise RpcError(f"file `{path}` is too large to read: the limit is {MAX_FILE_BYTES >> 20} MiB")
+    return pybase64.b64encode_as_string(b"".join(pieces))
+
+
+def write_base64(path: str, encoded: str) -> None:
+    try:
+        data = pybase64.b64decode(encoded, validate=True)
+    except ValueError as error:
+        raise RpcError(f"fs/writeFile requires valid base64 dataBase64: {error}") from None
+    _require_replaceable(path)
+    write_atomically(path, data)
+
+
+def list_folder(path: str) -> list[FsReadDirectoryEntry]:
+    listed: list[FsReadDirectoryEntry] = []
+    with os.scandir(path) as entries:
+        for entry in entries:
+            try:
+                is_file = entry.is_file()
+                is_folder = not is_file and entry.is_dir()
+            except OSError:
+                continue
+            if is_file or is_folder or not entry.is_symlink() or os.path.exists(entry):
+                name = entry.name if entry.name.isascii() else displayable(entry.name)
+                listed.append({"fileName": name, "isDirectory": is_folder, "isFile": is_file})
+    return listed
+
+
+def displayable(name: str) -> str:
+    """JSON cannot carry a name that is not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def remove(path: str, *, recursive: bool, force: bool) -> None:
+    try:
+        is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
+    except FileNotFoundError:
+        if force:
+            return
+        raise
+    if not is_folder:
+        os.unlink(path)
+    elif recursive:
+        shutil.rmtree(path)
+    else:
+        os.rmdir(path)
+
+
+def copy(source: str, destination: str, *, recursive: bool) -> None:
+    mode = os.lstat(source).st_mode
+    if stat.S_ISDIR(mode):
+        if not recursive:
+            raise RpcError("fs/copy requires recursive: true when sourcePath is a directory")
+        real = os.path.realpath(source)
+        if os.path.commonpath([real, os.path.realpath(destination)]) == real:
+            raise RpcError("fs/copy cannot copy a directory to itself or one of its descendants")
+    elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+        raise RpcError("fs/copy only supports regular files, directories, and symlinks")
+    due = [(source, destination)]
+    while due:
+        source, destination = due.pop()
+        mode = os.lstat(source).st_mode
+        if stat.S_ISDIR(mode):
+            # A private folder stays private, and a read-only one can still be filled.
+            os.makedirs(destination, stat.S_IMODE(mode) | stat.S_IRWXU, exist_ok=True)
+            due += ((f"{source}/{name}", f"{destination}/{name}") for name in os.listdir(source))
+        elif stat.S_ISLNK(mode):
+            os.symlink(os.readlink(source), destination)
+        elif stat.S_ISREG(mode):
+            _copy_file(source, destination, stat.S_IMODE(mode))
+
+
+def _copy_file(source: str, destination: str, mode: int) -> None:
+    if os.path.lexists(destination):
+        _require_replaceable(destination)
+        with open(source, "rb") as old, replacing(destination) as new:
+            shutil.copyfileobj(old, new)
+    else:
+        os.close(os.open(destination, os.O_CREAT | os.O_EXCL, 0o600))
+        try:
+            shutil.copyfile(source, destination)
+        except OSError:
+            os.unlink(destination)
+            raise
+    os.chmod(destination, mode)
+
+
+def _require_regular(path: str, status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise RpcError(f"path `{path}` is not a file")
+
+
+def _require_replaceable(path: str) -> None:
+    """A rename asks only the folder's permission, and would replace a read-only file or a device."""
+    with contextlib.suppress(FileNotFoundError):
+        _require_regular(path, os.stat(path))
+        if not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)

@@ -1,0 +1,1 @@
+"""Fuzzy search for files by name."""

@@ -1,0 +1,92 @@
+"""Ranks a tree's entries for a query: matches in a name first, then matches anywhere in a path. No I/O."""
+
+from __future__ import annotations
+
+import bisect
+import re
+import unicodedata
+from typing import TYPE_CHECKING
+
+from frizbee import Haystacks, Matcher, Pattern
+
+if TYPE_CHECKING:
+    from appserver.protocol.search import FuzzyFileSearchResult
+    from appserver.workspace.search.tree import Tree
+
+MAX_RESULTS = 50
+_CANDIDATES = 4 * MAX_RESULTS
+_IN_THE_NAME = 1 << 16
+_WHOLE_NAME = 1 << 17
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def _plain(text: str) -> str:
+    """People type "resume" for "résumé"."""
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+
+
+class Ranking:
+    def __init__(self, tree: Tree) -> None:
+        self._folders: list[tuple[str, list[str], list[str]]] = []
+        self._starts: list[int] = []
+        self._names, self._paths = Haystacks(), Haystacks()
+        for folder in tree.folders:
+            if folder.files or folder.subfolders:
+                place = folder.path[len(tree.root) :]
+                self._starts.append(len(self._names))
+                self._folders.append((place, folder.files, folder.subfolders))
+                names, prefix = _plain("\0".join(folder.files + folder.subfolders)), _plain(place)
+                self._names.extend(names.split("\0"))
+                self._paths.extend((prefix + names.replace("\0", "\0" + prefix)).split("\0"))
+
+    def best(self, root: str, query: str) -> list[FuzzyFileSearchResult]:
+        words = _plain(query).split()
+        if not words:
+            return []
+        matcher = Matcher.from_patterns([Pattern(word) for word in words], casing="ignore", max_items=_CANDIDATES)
+        scores = {match.index: match.score + _IN_THE_NAME for match in matcher.match_list(self._names)}
+        if len(scores) < MAX_RESULTS:
+            scores = {match.index: match.score for match in matcher.match_list(self._paths)} | scores
+        elif len(words) == 1:
+            # Among thousands of equal scores, "main.py" must not lose its place to "main_17.py".
+            stems = Matcher(f"{words[0]}.", casing="ignore", matching="prefix", max_items=MAX_RESULTS)
+            least = min(scores.values())
+            scores = {match.index: least for match in stems.match_list(self._names)} | scores
+        found = [self._result(root, index, score) for index, score in scores.items()]
+        typed = " ".join(words).lower()
+        for each in found:
+            name = _plain(each["file_name"]).lower()
+            if name == typed or name.rpartition(".")[0] == typed:
+                each["score"] += _WHOLE_NAME
+        found = in_order(found)
+        for each in found:
+            each["indices"] = _indices(matcher, each)
+        return found
+
+    def _result(self, root: str, index: int, score: int) -> FuzzyFileSearchResult:
+        at = bisect.bisect(self._starts, index) - 1
+        (place, files, subfolders), offset = self._folders[at], index - self._starts[at]
+        name = files[offset] if offset < len(files) else subfolders[offset - len(files)]
+        return {
+            "root": root,
+            "path": place + name,
+            "match_type": "file" if offset < len(files) else "directory",
+            "file_name": name,
+            "score": score,
+            "indices": None,
+        }
+
+
+def in_order(found: list[FuzzyFileSearchResult]) -> list[FuzzyFileSearchResult]:
+    return sorted(found, key=lambda each: (-each["score"], len(each["path"]), each["path"]))[:MAX_RESULTS]
+
+
+def _indices(matcher: Matcher, result: FuzzyFileSearchResult) -> list[int]:
+    """The matched characters of the path. The matcher counts the bytes of its plain form."""
+    path = result["path"]
+    start = len(path) - len(result["file_name"]) if result["score"] >= _IN_THE_NAME else 0
+    offsets = [offset for match in matcher.match_list_indices([_plain(path[start:])]) for offset in match.indices]
+    if path.isascii():
+        return sorted({start + offset for offset in offsets})
+    owners = [index for index, char in enumerate(path[start:], start) for _ in _plain(char).encode()]
+    return sorted({owners[offset] for offset in offsets})

@@ -1,0 +1,172 @@
+"""The entries under one root, kept between searches. A refresh reads again only the folders that changed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+
+from appserver.protocol.errors import RpcError
+from appserver.runtime.files import Stamp, stamp
+from appserver.workspace.search.ignore import Rules
+
+MAX_ENTRIES = 2_000_000
+# A change this soon after the last can leave a file's times as they were.
+_CLOCK_STEP_NS = 20_000_000
+_IGNORE_FILES = frozenset({".git", ".gitignore", ".ignore"})
+
+# Ignore files, the one that counts most first, each with the length of its folder's path.
+_Ignores = tuple[tuple[Rules, int], ...]
+
+
+class Folder:
+    __slots__ = ("above", "children", "files", "ignores", "in_git", "path", "stamps", "subfolders")
+
+    def __init__(self, path: str, above: Folder | None) -> None:
+        """`path` ends in a slash."""
+        self.path, self.above = path, above
+        self.files: list[str] = []
+        self.subfolders: list[str] = []
+        self.children: dict[str, Folder] = {}
+        self.stamps: dict[str, Stamp] = {}
+        self.ignores: _Ignores = ()
+        self.in_git = False
+
+    def load_ignores(self, present: frozenset[str]) -> None:
+        ignores, self.in_git = (self.above.ignores, self.above.in_git) if self.above else ((), False)
+        sources = []
+        if ".git" in present:
+            ignores, self.in_git = (), True
+            sources += [_global_excludes(), f"{self.path}.git/info/exclude"]
+        if ".gitignore" in present and self.in_git:
+            sources.append(f"{self.path}.gitignore")
+        if ".ignore" in present:
+            sources.append(f"{self.path}.ignore")
+        for source in sources:
+            self.note(source)
+            if os.path.isfile(source):
+                with contextlib.suppress(OSError), open(source, encoding="utf-8-sig", errors="replace") as file:
+                    ignores = ((_rules(file.read(1 << 20)), len(self.path)), *ignores)
+        if ignores != self.ignores:
+            self.ignores, self.children = ignores, {}
+
+    def note(self, path: str) -> Stamp:
+        current = stamp(path)
+        self.stamps[path] = (0, 0, 0, 0) if current and abs(time.time_ns() - current[3]) < _CLOCK_STEP_NS else current
+        return current
+
+    def read(self) -> None:
+        self.stamps = {}
+        self.note(self.path)
+        files, subfolders = [], []
+        with contextlib.suppress(OSError), os.scandir(self.path) as entries:
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    files.append(entry.name)
+                elif entry.is_dir(follow_symlinks=False) or self._leads_elsewhere(entry.path):
+                    subfolders.append(entry.name)
+                else:
+                    files.append(entry.name)
+        was_in_git = self.in_git
+        self.load_ignores(_IGNORE_FILES.intersection(files + subfolders))
+        if ".git" in subfolders:
+            subfolders.remove(".git")
+        self.files, self.subfolders = self._kept(files, False), self._kept(subfolders, True)
+        known = self.children if self.in_git == was_in_git else {}
+        self.children = {name: known.get(name) or Folder(f"{self.path}{name}/", self) for name in self.subfolders}
+
+    def _leads_elsewhere(self, link: str) -> bool:
+        """True for a link to a folder, unless following it would go round in a circle."""
+        if not os.path.isdir(link):
+            return False
+        target, folder = os.path.join(os.path.realpath(link), ""), self
+        while not os.path.join(os.path.realpath(folder.path), "").startswith(target):
+            if folder.above is None:
+                return True
+            folder = folder.above
+        return False
+
+    def _kept(self, names: list[str], are_folders: bool) -> list[str]:
+        if not (joined := "".join(names)).isascii() and not joined.isprintable():
+            # A client could not open a name that is not UTF-8.
+            names = [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
+        if not self.ignores:
+            return names
+        kept = []
+        places = [(rules.verdict, self.path[start:]) for rules, start in self.ignores]
+        for name in names:
+            for verdict, place in places:
+                if (ignored := verdict(place, name, are_folders)) is not None:
+                    break
+            if not ignored:
+                kept.append(name)
+        return kept
+
+
+class Tree:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.join(root, "")
+        self.folders: list[Folder] = []
+        self._top: Folder | None = None
+        self._outer_stamps: dict[str, Stamp] = {}
+
+    def refresh(self, abandoned: Callable[[], bool]) -> bool:
+        """Whether anything changed. `folders` has the shallow ones first."""
+        if self._top is None or _changed(self._outer_stamps):
+            self._top = Folder(self.root, self._outer_folders())
+        elif self.folders and not any(_changed(folder.stamps) for folder in self.folders):
+            return False
+        self.folders, folders, count, due = [], [], 0, deque([self._top])
+        while due and not abandoned():
+            folder = due.popleft()
+            if not folder.stamps or _changed(folder.stamps):
+                folder.read()
+            folders.append(folder)
+            due += folder.children.values()
+            count += len(folder.files) + len(folder.subfolders)
+            if count > MAX_ENTRIES:
+                self._top = None
+                raise RpcError(f"cannot search {self.root}: it holds more than {MAX_ENTRIES:,} files and folders")
+        self.folders = [] if due else folders
+        return True
+
+    def _outer_folders(self) -> Folder | None:
+        """The ignore files above the root count too, from the top of its repository down."""
+        paths, path = [], self.root
+        while path != "/" and not os.path.exists(f"{path}.git"):
+            path = os.path.join(os.path.dirname(path[:-1]), "")
+            paths.append(path)
+        folder, self._outer_stamps = None, {}
+        for outer in reversed(paths if os.path.exists(f"{path}.git") else []):
+            folder = Folder(outer, folder)
+            folder.load_ignores(_IGNORE_FILES if folder.above is None else _IGNORE_FILES - {".git"})
+            self._outer_stamps |= folder.stamps
+        return folder
+
+
+def _changed(stamps: dict[str, Stamp]) -> bool:
+    for path, known in stamps.items():  # noqa: SIM110 (a generator would double the cost of a keystroke)
+        if stamp(path) != known:
+            return True
+    return False
+
+
+@functools.lru_cache(256)
+def _rules(text: str) -> Rules:
+    return Rules(text)
+
+
+def _global_excludes() -> str:
+    """The user's `core.excludesFile`, or git's default for it."""
+    import configparser
+
+    settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    parser = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
+    for path in (f"{settings}/config", os.path.expanduser("~/.gitconfig")):
+        with contextlib.suppress(OSError, configparser.Error), open(path, errors="replace") as file:
+            parser.read_file(line.lstrip() for line in file)
+    named = parser.get("core", "excludesfile", fallback=None)
+    return os.path.expanduser(named.strip('"')) if named else f"{settings}/ignore"
