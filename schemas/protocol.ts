@@ -69,8 +69,8 @@ export type AdditionalContextKind = "untrusted" | "application";
 export type AdditionalFileSystemPermissions = {
   read: Array<LegacyAppPathString> | null;
   write: Array<LegacyAppPathString> | null;
-  globScanMaxDepth?: number | null;
-  entries?: Array<FileSystemSandboxEntry> | null;
+  globScanMaxDepth?: number;
+  entries?: Array<FileSystemSandboxEntry>;
 };
 
 export type AdditionalNetworkPermissions = {
@@ -84,9 +84,9 @@ export type AdditionalPermissionProfile = {
 
 export type AdditionalToolsResponseItem = {
   type: "additional_tools";
-  id?: string | null;
+  id?: string;
   role: string;
-  tools: Array<JsonValue>;
+  tools: Array<unknown>;
 };
 
 export type AgentMessageDelivery = "async";
@@ -114,11 +114,11 @@ export type AgentMessageModeration = {
 
 export type AgentMessageResponseItem = {
   type: "agent_message";
-  id?: string | null;
+  id?: string;
   author: string;
   recipient: string;
   content: Array<AgentMessageInputContent>;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type AgentPath = string;
@@ -142,6 +142,18 @@ export type AppBranding = {
   isDiscoverableApp: boolean;
 };
 
+export type AppConfig = {
+  enabled: boolean;
+  omit_tools_from: Array<ToolExposureSurface> | null;
+  approvals_reviewer: ApprovalsReviewer | null;
+  destructive_enabled: boolean | null;
+  open_world_enabled: boolean | null;
+  default_tools_approval_mode: AppToolApproval | null;
+  default_tools_enabled: boolean | null;
+  tools: AppToolsConfig | null;
+  links: AppLinksConfig | null;
+};
+
 export type AppInfo = {
   id: string;
   name: string;
@@ -159,6 +171,13 @@ export type AppInfo = {
   isEnabled: boolean;
   pluginDisplayNames: Array<string>;
 };
+
+export type AppLinkConfig = {
+  approvals_reviewer: ApprovalsReviewer | null;
+  default_tools_approval_mode: AppToolApproval | null;
+};
+
+export type AppLinksConfig = { [key in string]?: AppLinkConfig };
 
 export type AppListUpdatedNotification = {
   data: Array<AppInfo>;
@@ -189,6 +208,14 @@ export type AppScreenshot = {
 };
 
 export type AppToolApproval = "auto" | "prompt" | "writes" | "approve";
+
+export type AppToolConfig = {
+  enabled: boolean | null;
+  approval_mode: AppToolApproval | null;
+  approvals_reviewer: ApprovalsReviewer | null;
+};
+
+export type AppToolsConfig = { [key in string]?: AppToolConfig };
 
 export type ApplyNetworkPolicyAmendmentCommandExecutionApprovalDecision = {
   applyNetworkPolicyAmendment: ApplyNetworkPolicyAmendmentDetails;
@@ -228,7 +255,7 @@ export type ApprovedExecpolicyAmendmentReviewDecision = {
 
 export type AppsConfig = {
   _default: AppsDefaultConfig | null;
-};
+} & { [key in string]?: AppConfig };
 
 export type AppsDefaultConfig = {
   enabled: boolean;
@@ -329,15 +356,31 @@ export type ClientNotification =
 
 export type ClientRequest =
   | { method: "config/read"; id: RequestId; params: ConfigReadParams; }
+  | { method: "fs/copy"; id: RequestId; params: FsCopyParams; }
+  | { method: "fs/createDirectory"; id: RequestId; params: FsCreateDirectoryParams; }
   | { method: "fs/getMetadata"; id: RequestId; params: FsGetMetadataParams; }
+  | { method: "fs/readDirectory"; id: RequestId; params: FsReadDirectoryParams; }
+  | { method: "fs/readFile"; id: RequestId; params: FsReadFileParams; }
+  | { method: "fs/remove"; id: RequestId; params: FsRemoveParams; }
+  | { method: "fs/unwatch"; id: RequestId; params: FsUnwatchParams; }
+  | { method: "fs/watch"; id: RequestId; params: FsWatchParams; }
+  | { method: "fs/writeFile"; id: RequestId; params: FsWriteFileParams; }
+  | { method: "fuzzyFileSearch"; id: RequestId; params: FuzzyFileSearchParams; }
+  | { method: "fuzzyFileSearch/sessionStart"; id: RequestId; params: FuzzyFileSearchSessionStartParams; }
+  | { method: "fuzzyFileSearch/sessionStop"; id: RequestId; params: FuzzyFileSearchSessionStopParams; }
+  | { method: "fuzzyFileSearch/sessionUpdate"; id: RequestId; params: FuzzyFileSearchSessionUpdateParams; }
+  | { method: "gitDiffToRemote"; id: RequestId; params: GitDiffToRemoteParams; }
   | { method: "initialize"; id: RequestId; params: InitializeParams; }
   | { method: "mock/experimentalMethod"; id: RequestId; params: MockExperimentalMethodParams; }
+  | { method: "model/list"; id: RequestId; params: ModelListParams; }
   | { method: "thread/loaded/list"; id: RequestId; params: ThreadLoadedListParams; }
   | { method: "thread/read"; id: RequestId; params: ThreadReadParams; }
   | { method: "thread/resume"; id: RequestId; params: ThreadResumeParams; }
   | { method: "thread/start"; id: RequestId; params: ThreadStartParams; }
   | { method: "turn/interrupt"; id: RequestId; params: TurnInterruptParams; }
-  | { method: "turn/start"; id: RequestId; params: TurnStartParams; };
+  | { method: "turn/settings/update"; id: RequestId; params: TurnSettingsUpdateParams; }
+  | { method: "turn/start"; id: RequestId; params: TurnStartParams; }
+  | { method: "turn/steer"; id: RequestId; params: TurnSteerParams; };
 
 export type CodexErrorInfo =
   | "contextWindowExceeded" | "sessionBudgetExceeded" | "usageLimitExceeded" | "apiKeySpendLimitExceeded" | "projectSpendLimitExceeded" | "organizationSpendLimitExceeded" | "rateLimitExceeded" | "flexUnavailable" | "serverOverloaded" | "modelNotFound" | "policyCapacityUnavailable" | "cyberPolicy" | "bioPolicy" | "misalignmentPolicyViolation" | "tooManyDenials" | "internalServerError" | "unauthorized" | "badRequest" | "threadRollbackFailed" | "sandboxError" | "other" | "inferenceHookDenied"
@@ -347,7 +390,7 @@ export type CodexErrorInfo =
   | ResponseTooManyFailedAttemptsCodexErrorInfo
   | ActiveTurnNotSteerableCodexErrorInfo
   | string
-  | OtherCodexErrorInfo;
+  | { [key in string]?: unknown };
 
 export type CollabAgentState = {
   status: CollabAgentStatus;
@@ -430,9 +473,9 @@ export type CommandGuardianApprovalReviewAction = {
 
 export type CompactionResponseItem = {
   type: "compaction";
-  id?: string | null;
+  id?: string;
   encrypted_content: string;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type CompactionTriggerResponseItem = {
@@ -469,8 +512,8 @@ export type ComputerUseWindowsExeConfig = {
 export type Config = {
   model: string | null;
   review_model: string | null;
-  model_context_window: number | null;
-  model_auto_compact_token_limit: number | null;
+  model_context_window: bigint | null;
+  model_auto_compact_token_limit: bigint | null;
   model_auto_compact_token_limit_scope: AutoCompactTokenLimitScope | null;
   model_provider: string | null;
   approval_policy: AskForApproval | null;
@@ -529,11 +572,15 @@ export type ConfigReadResponse = {
   layers: Array<ConfigLayer> | null;
 };
 
+export type ConfigServerGatewayOAuthTarget = {
+  kind: "configServer";
+};
+
 export type ConfigWarningNotification = {
   summary: string;
   details: string | null;
-  path?: string | null;
-  range?: TextRange | null;
+  path?: string;
+  range?: TextRange;
 };
 
 export type ConfigurationReasoning = {
@@ -558,9 +605,9 @@ export type ContextCompactedNotification = {
 
 export type ContextCompactionResponseItem = {
   type: "context_compaction";
-  id?: string | null;
-  encrypted_content?: string | null;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  id?: string;
+  encrypted_content?: string;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type CreditsSnapshot = {
@@ -579,35 +626,37 @@ export type CustomSessionSource = {
 
 export type CustomToolCallOutputResponseItem = {
   type: "custom_tool_call_output";
-  id?: string | null;
+  id?: string;
   call_id: string;
-  name?: string | null;
+  name?: string;
   output: FunctionCallOutputBody;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type CustomToolCallResponseItem = {
   type: "custom_tool_call";
-  encrypted_content?: string | null;
-  id?: string | null;
-  status?: string | null;
+  encrypted_content?: string;
+  id?: string;
+  status?: string;
   call_id: string;
   name: string;
-  namespace?: string | null;
+  namespace?: string;
   input: string;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type CyberAccessProgram = "standard" | "daybreakBlue" | "daybreakRed";
 
 export type CyberBlockReason = {
   kind: "cyber";
-  trustedAccess?: boolean | null;
+  trustedAccess?: boolean;
 };
 
 export type DangerFullAccessSandboxPolicy = {
   type: "dangerFullAccess";
 };
+
+export type DaybreakAvailability = "available" | "enrollmentRequired" | "unavailableForModel" | "default";
 
 export type DeleteFileChange = {
   type: "delete";
@@ -711,7 +760,7 @@ export type ExecCommandApprovalResponse = {
 export type ExecLocalShellAction = {
   type: "exec";
   command: Array<string>;
-  timeout_ms: number | null;
+  timeout_ms: bigint | null;
   working_directory: string | null;
   env: { [key in string]?: string } | null;
   user: string | null;
@@ -836,9 +885,9 @@ export type FileUpdateChange = {
 };
 
 export type FindInPageResponsesApiWebSearchAction = {
-  pattern?: string | null;
+  pattern?: string;
   type: "find_in_page";
-  url?: string | null;
+  url?: string;
 };
 
 export type FindInPageWebSearchAction = {
@@ -858,6 +907,21 @@ export type FsChangedNotification = {
   changedPaths: Array<AbsolutePathBuf>;
 };
 
+export type FsCopyParams = {
+  sourcePath: AbsolutePathBuf;
+  destinationPath: AbsolutePathBuf;
+  recursive?: boolean;
+};
+
+export type FsCopyResponse = Record<string, never>;
+
+export type FsCreateDirectoryParams = {
+  path: AbsolutePathBuf;
+  recursive?: boolean | null;
+};
+
+export type FsCreateDirectoryResponse = Record<string, never>;
+
 export type FsGetMetadataParams = {
   path: AbsolutePathBuf;
 };
@@ -871,6 +935,58 @@ export type FsGetMetadataResponse = {
   sizeBytes?: number | null;
 };
 
+export type FsReadDirectoryEntry = {
+  fileName: string;
+  isDirectory: boolean;
+  isFile: boolean;
+};
+
+export type FsReadDirectoryParams = {
+  path: AbsolutePathBuf;
+};
+
+export type FsReadDirectoryResponse = {
+  entries: Array<FsReadDirectoryEntry>;
+};
+
+export type FsReadFileParams = {
+  path: AbsolutePathBuf;
+};
+
+export type FsReadFileResponse = {
+  dataBase64: string;
+};
+
+export type FsRemoveParams = {
+  path: AbsolutePathBuf;
+  recursive?: boolean | null;
+  force?: boolean | null;
+};
+
+export type FsRemoveResponse = Record<string, never>;
+
+export type FsUnwatchParams = {
+  watchId: string;
+};
+
+export type FsUnwatchResponse = Record<string, never>;
+
+export type FsWatchParams = {
+  watchId: string;
+  path: AbsolutePathBuf;
+};
+
+export type FsWatchResponse = {
+  path: AbsolutePathBuf;
+};
+
+export type FsWriteFileParams = {
+  path: AbsolutePathBuf;
+  dataBase64: string;
+};
+
+export type FsWriteFileResponse = Record<string, never>;
+
 export type FunctionCallOutputBody =
   | string
   | Array<FunctionCallOutputContentItem>;
@@ -883,25 +999,25 @@ export type FunctionCallOutputContentItem =
 
 export type FunctionCallOutputResponseItem = {
   type: "function_call_output";
-  id?: string | null;
-  call_id?: string | null;
-  name?: string | null;
-  namespace?: string | null;
+  id?: string;
+  call_id?: string;
+  name?: string;
+  namespace?: string;
   output: FunctionCallOutputBody;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type FunctionCallResponseItem = {
   type: "function_call";
-  encrypted_content?: string | null;
-  status?: string | null;
-  id?: string | null;
+  encrypted_content?: string;
+  status?: string;
+  id?: string;
   name: string;
-  namespace?: string | null;
+  namespace?: string;
   arguments: string;
-  encrypted_function_args?: Array<string> | null;
+  encrypted_function_args?: Array<string>;
   call_id: string;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type FunctionDynamicToolNamespaceTool = {
@@ -922,6 +1038,16 @@ export type FunctionDynamicToolSpec = {
 
 export type FuzzyFileSearchMatchType = "file" | "directory";
 
+export type FuzzyFileSearchParams = {
+  query: string;
+  roots: Array<string>;
+  cancellationToken: string | null;
+};
+
+export type FuzzyFileSearchResponse = {
+  files: Array<FuzzyFileSearchResult>;
+};
+
 export type FuzzyFileSearchResult = {
   root: string;
   path: string;
@@ -934,6 +1060,26 @@ export type FuzzyFileSearchResult = {
 export type FuzzyFileSearchSessionCompletedNotification = {
   sessionId: string;
 };
+
+export type FuzzyFileSearchSessionStartParams = {
+  sessionId: string;
+  roots: Array<string>;
+};
+
+export type FuzzyFileSearchSessionStartResponse = Record<string, never>;
+
+export type FuzzyFileSearchSessionStopParams = {
+  sessionId: string;
+};
+
+export type FuzzyFileSearchSessionStopResponse = Record<string, never>;
+
+export type FuzzyFileSearchSessionUpdateParams = {
+  sessionId: string;
+  query: string;
+};
+
+export type FuzzyFileSearchSessionUpdateResponse = Record<string, never>;
 
 export type FuzzyFileSearchSessionUpdatedNotification = {
   sessionId: string;
@@ -951,11 +1097,24 @@ export type GatewayOAuthChangedNotification = {
 
 export type GatewayOAuthStatus = "notReady" | "started" | "succeeded" | "failed";
 
+export type GatewayOAuthTarget = ConfigServerGatewayOAuthTarget;
+
+export type GitDiffToRemoteParams = {
+  cwd: string;
+};
+
+export type GitDiffToRemoteResponse = {
+  sha: GitSha;
+  diff: string;
+};
+
 export type GitInfo = {
   sha: string | null;
   branch: string | null;
   originUrl: string | null;
 };
+
+export type GitSha = string;
 
 export type GlobPatternFileSystemPath = {
   type: "glob_pattern";
@@ -963,8 +1122,8 @@ export type GlobPatternFileSystemPath = {
 };
 
 export type GrantedPermissionProfile = {
-  network?: AdditionalNetworkPermissions | null;
-  fileSystem?: AdditionalFileSystemPermissions | null;
+  network?: AdditionalNetworkPermissions;
+  fileSystem?: AdditionalFileSystemPermissions;
 };
 
 export type GranularAskForApproval = {
@@ -1050,12 +1209,12 @@ export type HookRunSummary = {
   scope: HookScope;
   sourcePath: LegacyAppPathString;
   source: HookSource;
-  displayOrder: number;
+  displayOrder: bigint;
   status: HookRunStatus;
   statusMessage: string | null;
-  startedAt: number;
-  completedAt: number | null;
-  durationMs: number | null;
+  startedAt: bigint;
+  completedAt: bigint | null;
+  durationMs: bigint | null;
   entries: Array<HookOutputEntry>;
 };
 
@@ -1085,12 +1244,12 @@ export type ImageDetail = "auto" | "low" | "high" | "original";
 
 export type ImageGenerationCallResponseItem = {
   type: "image_generation_call";
-  encrypted_content?: string | null;
-  id?: string | null;
+  encrypted_content?: string;
+  id?: string;
   status: string;
-  revised_prompt?: string | null;
+  revised_prompt?: string;
   result: string;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type ImageGenerationFailure = UsageLimitExceededImageGenerationFailure;
@@ -1100,7 +1259,7 @@ export type ImageGenerationInputImage = {
   sha256: string;
 };
 
-export type ImageUserInput = { type: "image"; detail?: ImageDetail | null; } & (
+export type ImageUserInput = { type: "image"; detail?: ImageDetail; } & (
   | { url: string; }
   | { fileId: string; });
 
@@ -1148,7 +1307,7 @@ export type InputAudioFunctionCallOutputContentItem = { type: "input_audio"; } &
   | { audio_url: string; }
   | { file_id: string; });
 
-export type InputImageContentItem = { type: "input_image"; detail?: ImageDetail | null; } & (
+export type InputImageContentItem = { type: "input_image"; detail?: ImageDetail; } & (
   | { image_url: string; }
   | { file_id: string; });
 
@@ -1157,9 +1316,11 @@ export type InputImageDynamicToolCallOutputContentItem = {
   imageUrl: string;
 };
 
-export type InputImageFunctionCallOutputContentItem = { type: "input_image"; detail?: ImageDetail | null; } & (
+export type InputImageFunctionCallOutputContentItem = { type: "input_image"; detail?: ImageDetail; } & (
   | { image_url: string; }
   | { file_id: string; });
+
+export type InputModality = "text" | "image" | "audio";
 
 export type InputTextAgentMessageInputContent = {
   type: "input_text";
@@ -1182,7 +1343,7 @@ export type InputTextFunctionCallOutputContentItem = {
 };
 
 export type InternalChatMessageMetadataPassthrough = {
-  turn_id?: string | null;
+  turn_id?: string;
 };
 
 export type InvalidRequestUserVerificationErrorDetails = {
@@ -1291,7 +1452,7 @@ export type LocalAudioUserInput = {
 
 export type LocalImageUserInput = {
   type: "localImage";
-  detail?: ImageDetail | null;
+  detail?: ImageDetail;
   path: string;
 };
 
@@ -1299,12 +1460,12 @@ export type LocalShellAction = ExecLocalShellAction;
 
 export type LocalShellCallResponseItem = {
   type: "local_shell_call";
-  encrypted_content?: string | null;
-  id?: string | null;
+  encrypted_content?: string;
+  id?: string;
   call_id: string | null;
   status: LocalShellStatus;
   action: LocalShellAction;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type LocalShellStatus = "completed" | "in_progress" | "incomplete";
@@ -1320,9 +1481,9 @@ export type McpElicitationArrayType = "array";
 
 export type McpElicitationBooleanSchema = {
   type: McpElicitationBooleanType;
-  title?: string | null;
-  description?: string | null;
-  default?: boolean | null;
+  title?: string;
+  description?: string;
+  default?: boolean;
 };
 
 export type McpElicitationBooleanType = "boolean";
@@ -1339,11 +1500,11 @@ export type McpElicitationEnumSchema =
 
 export type McpElicitationLegacyTitledEnumSchema = {
   type: McpElicitationStringType;
-  title?: string | null;
-  description?: string | null;
+  title?: string;
+  description?: string;
   enum: Array<string>;
-  enumNames?: Array<string> | null;
-  default?: string | null;
+  enumNames?: Array<string>;
+  default?: string;
 };
 
 export type McpElicitationMultiSelectEnumSchema =
@@ -1352,11 +1513,11 @@ export type McpElicitationMultiSelectEnumSchema =
 
 export type McpElicitationNumberSchema = {
   type: McpElicitationNumberType;
-  title?: string | null;
-  description?: string | null;
-  minimum?: number | null;
-  maximum?: number | null;
-  default?: number | null;
+  title?: string;
+  description?: string;
+  minimum?: number;
+  maximum?: number;
+  default?: number;
 };
 
 export type McpElicitationNumberType = "number" | "integer";
@@ -1370,10 +1531,10 @@ export type McpElicitationPrimitiveSchema =
   | McpElicitationBooleanSchema;
 
 export type McpElicitationSchema = {
-  "$schema"?: string | null;
+  "$schema"?: string;
   type: McpElicitationObjectType;
   properties: { [key in string]?: McpElicitationPrimitiveSchema };
-  required?: Array<string> | null;
+  required?: Array<string>;
 };
 
 export type McpElicitationSingleSelectEnumSchema =
@@ -1384,12 +1545,12 @@ export type McpElicitationStringFormat = "email" | "uri" | "date" | "date-time";
 
 export type McpElicitationStringSchema = {
   type: McpElicitationStringType;
-  title?: string | null;
-  description?: string | null;
-  minLength?: number | null;
-  maxLength?: number | null;
-  format?: McpElicitationStringFormat | null;
-  default?: string | null;
+  title?: string;
+  description?: string;
+  minLength?: number;
+  maxLength?: number;
+  format?: McpElicitationStringFormat;
+  default?: string;
 };
 
 export type McpElicitationStringType = "string";
@@ -1400,20 +1561,20 @@ export type McpElicitationTitledEnumItems = {
 
 export type McpElicitationTitledMultiSelectEnumSchema = {
   type: McpElicitationArrayType;
-  title?: string | null;
-  description?: string | null;
-  minItems?: number | null;
-  maxItems?: number | null;
+  title?: string;
+  description?: string;
+  minItems?: bigint;
+  maxItems?: bigint;
   items: McpElicitationTitledEnumItems;
-  default?: Array<string> | null;
+  default?: Array<string>;
 };
 
 export type McpElicitationTitledSingleSelectEnumSchema = {
   type: McpElicitationStringType;
-  title?: string | null;
-  description?: string | null;
+  title?: string;
+  description?: string;
   oneOf: Array<McpElicitationConstOption>;
-  default?: string | null;
+  default?: string;
 };
 
 export type McpElicitationUntitledEnumItems = {
@@ -1423,35 +1584,35 @@ export type McpElicitationUntitledEnumItems = {
 
 export type McpElicitationUntitledMultiSelectEnumSchema = {
   type: McpElicitationArrayType;
-  title?: string | null;
-  description?: string | null;
-  minItems?: number | null;
-  maxItems?: number | null;
+  title?: string;
+  description?: string;
+  minItems?: bigint;
+  maxItems?: bigint;
   items: McpElicitationUntitledEnumItems;
-  default?: Array<string> | null;
+  default?: Array<string>;
 };
 
 export type McpElicitationUntitledSingleSelectEnumSchema = {
   type: McpElicitationStringType;
-  title?: string | null;
-  description?: string | null;
+  title?: string;
+  description?: string;
   enum: Array<string>;
-  default?: string | null;
+  default?: string;
 };
 
 export type McpServerElicitationAction = "accept" | "decline" | "cancel";
 
 export type McpServerElicitationRequestParams = { threadId: string; turnId: string | null; serverName: string; environmentId: string | null; } & (
-  | { mode: "openai/userVerification"; _meta: JsonValue | null; title: string; description: string; challenge: string; }
-  | { mode: "form"; _meta: JsonValue | null; message: string; requestedSchema: McpElicitationSchema; }
-  | { mode: "openai/form"; _meta: JsonValue | null; message: string; requestedSchema: JsonValue; }
-  | { mode: "openaiForm"; _meta: JsonValue | null; message: string; requestedSchema: JsonValue; }
-  | { mode: "url"; _meta: JsonValue | null; message: string; url: string; elicitationId: string; });
+  | { mode: "openai/userVerification"; _meta: JsonValue; title: string; description: string; challenge: string; }
+  | { mode: "form"; _meta: JsonValue; message: string; requestedSchema: McpElicitationSchema; }
+  | { mode: "openai/form"; _meta: JsonValue; message: string; requestedSchema: JsonValue; }
+  | { mode: "openaiForm"; _meta: JsonValue; message: string; requestedSchema: JsonValue; }
+  | { mode: "url"; _meta: JsonValue; message: string; url: string; elicitationId: string; });
 
 export type McpServerElicitationRequestResponse = {
   action: McpServerElicitationAction;
-  content: JsonValue | null;
-  _meta: JsonValue | null;
+  content: JsonValue;
+  _meta: JsonValue;
 };
 
 export type McpServerEventNotification = {
@@ -1469,7 +1630,7 @@ export type McpServerOauthLoginCompletedNotification = {
   threadId: string | null;
   loginId?: string | null;
   success: boolean;
-  error?: string | null;
+  error?: string;
 };
 
 export type McpServerStartupFailureReason = "reauthenticationRequired";
@@ -1515,8 +1676,8 @@ export type McpToolCallProgressNotification = {
 
 export type McpToolCallResult = {
   content: Array<JsonValue>;
-  structuredContent: JsonValue | null;
-  _meta: JsonValue | null;
+  structuredContent: JsonValue;
+  _meta: JsonValue;
 };
 
 export type McpToolCallStatus = "inProgress" | "completed" | "failed";
@@ -1549,13 +1710,13 @@ export type MessagePhase = "commentary" | "partial_answer" | "final_answer";
 
 export type MessageResponseItem = {
   type: "message";
-  encrypted_content?: string | null;
-  status?: string | null;
-  id?: string | null;
+  encrypted_content?: string;
+  status?: string;
+  id?: string;
   role: string;
   content: Array<ContentItem>;
-  phase?: MessagePhase | null;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  phase?: MessagePhase;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type MinimalFileSystemSpecialPath = {
@@ -1582,6 +1743,49 @@ export type MockExperimentalMethodResponse = {
 };
 
 export type ModeKind = "plan" | "default";
+
+export type Model = {
+  id: string;
+  model: string;
+  upgrade: string | null;
+  upgradeInfo: ModelUpgradeInfo | null;
+  availabilityNux: ModelAvailabilityNux | null;
+  displayName: string;
+  description: string;
+  modelSpecialty: string | null;
+  hidden: boolean;
+  supportedReasoningEfforts: Array<ReasoningEffortOption>;
+  defaultReasoningEffort: ReasoningEffort;
+  inputModalities: Array<InputModality>;
+  supportsPersonality: boolean;
+  multiAgentVersion: MultiAgentVersion | null;
+  additionalSpeedTiers: Array<string>;
+  serviceTiers: Array<ModelServiceTier>;
+  defaultServiceTier: string | null;
+  availableAccessPrograms: ModelAccessPrograms | null;
+  isDefault: boolean;
+};
+
+export type ModelAccessPrograms = {
+  cyber: Array<CyberAccessProgram>;
+  daybreakAvailability: DaybreakAvailability;
+};
+
+export type ModelAvailabilityNux = {
+  message: string;
+};
+
+export type ModelListParams = {
+  modelProvider?: string | null;
+  cursor?: string | null;
+  limit?: number | null;
+  includeHidden?: boolean | null;
+};
+
+export type ModelListResponse = {
+  data: Array<Model>;
+  nextCursor: string | null;
+};
 
 export type ModelProviderError =
   | ModelProviderMismatchModelProviderError
@@ -1625,6 +1829,20 @@ export type ModelSafetyBufferingUpdatedNotification = {
   fasterModel: string | null;
 };
 
+export type ModelServiceTier = {
+  id: string;
+  name: string;
+  description: string;
+};
+
+export type ModelUpgradeInfo = {
+  model: string;
+  upgradeCopy: string | null;
+  modelLink: string | null;
+  migrationMarkdown: string | null;
+  retirementAt: number | null;
+};
+
 export type ModelVerification = "trustedAccessForCyber";
 
 export type ModelVerificationNotification = {
@@ -1636,6 +1854,8 @@ export type ModelVerificationNotification = {
 export type MultiAgentMode =
   | "explicitRequestOnly" | "proactive"
   | CustomMultiAgentMode;
+
+export type MultiAgentVersion = "disabled" | "v1" | "v2";
 
 export type NamespaceDynamicToolSpec = {
   type: "namespace";
@@ -1684,15 +1904,13 @@ export type NotLoadedThreadStatus = {
 
 export type OpenPageResponsesApiWebSearchAction = {
   type: "open_page";
-  url?: string | null;
+  url?: string;
 };
 
 export type OpenPageWebSearchAction = {
   type: "openPage";
   url: string | null;
 };
-
-export type OtherCodexErrorInfo = Record<string, never>;
 
 export type OtherResponseItem = {
   type: "other";
@@ -1713,8 +1931,8 @@ export type OtherWebSearchAction = {
 export type OutputTextContentItem = {
   type: "output_text";
   text: string;
-  annotations?: Array<JsonValue> | null;
-  logprobs?: Array<JsonValue> | null;
+  annotations?: Array<JsonValue>;
+  logprobs?: Array<JsonValue>;
 };
 
 export type PackagedDefaultsConfigLayerSource = {
@@ -1756,7 +1974,7 @@ export type PermissionsRequestApprovalParams = {
 export type PermissionsRequestApprovalResponse = {
   permissions: GrantedPermissionProfile;
   scope: PermissionGrantScope;
-  strictAutoReview?: boolean | null;
+  strictAutoReview?: boolean;
 };
 
 export type Personality = "none" | "friendly" | "pragmatic";
@@ -1869,6 +2087,11 @@ export type RealtimeConversationVersion = "v1" | "v2" | "v3";
 
 export type ReasoningEffort = string;
 
+export type ReasoningEffortOption = {
+  reasoningEffort: ReasoningEffort;
+  description: string;
+};
+
 export type ReasoningItemContent =
   | ReasoningTextReasoningItemContent
   | TextReasoningItemContent;
@@ -1877,11 +2100,11 @@ export type ReasoningItemReasoningSummary = SummaryTextReasoningItemReasoningSum
 
 export type ReasoningResponseItem = {
   type: "reasoning";
-  id?: string | null;
+  id?: string;
   summary: Array<ReasoningItemReasoningSummary>;
-  content?: Array<ReasoningItemContent> | null;
+  content?: Array<ReasoningItemContent>;
   encrypted_content: string | null;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type ReasoningSummary = "auto" | "concise" | "detailed" | "none";
@@ -1984,7 +2207,7 @@ export type ResponseTooManyFailedAttemptsDetails = {
 
 export type ResponseUsageMetadata = {
   amount: string | null;
-  metadata: JsonValue | null;
+  metadata: JsonValue;
 };
 
 export type ResponsesApiWebSearchAction =
@@ -2033,8 +2256,8 @@ export type SearchParsedCommand = {
 };
 
 export type SearchResponsesApiWebSearchAction = {
-  queries?: Array<string> | null;
-  query?: string | null;
+  queries?: Array<string>;
+  query?: string;
   type: "search";
 };
 
@@ -2266,7 +2489,7 @@ export type Settings = {
 export type ShowAgentMessageDisplay = {
   mode: "show";
   version: 1;
-  annotation?: AnswerAnnotation | null;
+  annotation?: AnswerAnnotation;
   trustedContacts: TrustedContacts;
 };
 
@@ -2294,6 +2517,12 @@ export type SpendControlLimitSnapshot = {
   used: string;
   remainingPercent: number;
   resetsAt: number;
+};
+
+export type StartupGatewayOAuthChangedNotification = {
+  target: GatewayOAuthTarget;
+  status: GatewayOAuthStatus;
+  authUrl: string;
 };
 
 export type StrictReviewRequiredNotification = {
@@ -2466,14 +2695,14 @@ export type ThreadItem = { startedAtMs?: number | null; completedAtMs?: number |
   | { type: "reasoning"; id: string; summary: Array<string>; content: Array<string>; }
   | { type: "commandExecution"; id: string; pluginId: string | null; scriptPath: string | null; command: string; cwd: LegacyAppPathString; processId: string | null; source: CommandExecutionSource; status: CommandExecutionStatus; commandActions: Array<CommandAction>; aggregatedOutput: string | null; exitCode: number | null; durationMs: number | null; }
   | { type: "fileChange"; id: string; changes: Array<FileUpdateChange>; status: PatchApplyStatus; }
-  | { type: "mcpToolCall"; id: string; server: string; environmentId: string | null; tool: string; status: McpToolCallStatus; arguments: JsonValue; appContext: McpToolCallAppContext | null; mcpAppResourceUri?: string | null; mcpAppUi: McpAppUi | null; pluginId: string | null; readOnlyHint: boolean | null; result: McpToolCallResult | null; error: McpToolCallError | null; durationMs: number | null; }
+  | { type: "mcpToolCall"; id: string; server: string; environmentId: string | null; tool: string; status: McpToolCallStatus; arguments: JsonValue; appContext: McpToolCallAppContext | null; mcpAppResourceUri?: string; mcpAppUi: McpAppUi | null; pluginId: string | null; readOnlyHint: boolean | null; result: McpToolCallResult | null; error: McpToolCallError | null; durationMs: number | null; }
   | { type: "dynamicToolCall"; id: string; namespace: string | null; tool: string; arguments: JsonValue; status: DynamicToolCallStatus; contentItems: Array<DynamicToolCallOutputContentItem> | null; success: boolean | null; durationMs: number | null; }
   | { type: "collabAgentToolCall"; id: string; tool: CollabAgentTool; status: CollabAgentToolCallStatus; senderThreadId: string; receiverThreadIds: Array<string>; prompt: string | null; model: string | null; reasoningEffort: ReasoningEffort | null; agentsStates: { [key in string]?: CollabAgentState }; }
   | { type: "subAgentActivity"; model: string | null; reasoningEffort: ReasoningEffort | null; id: string; kind: SubAgentActivityKind; agentThreadId: string; agentPath: string; }
   | { type: "webSearch"; id: string; query: string; action: WebSearchAction | null; results: Array<JsonValue> | null; }
   | { type: "imageView"; id: string; path: LegacyAppPathString; }
   | { type: "sleep"; id: string; durationMs: number; }
-  | { type: "imageGeneration"; id: string; status: string; revisedPrompt: string | null; transparentBackground?: boolean | null; failure: ImageGenerationFailure | null; savedPath?: AbsolutePathBuf | null; inputImages?: Array<ImageGenerationInputImage>; generationId: string | null; } & ({ fileId: string; } | { result: string; })
+  | { type: "imageGeneration"; id: string; status: string; revisedPrompt: string | null; transparentBackground?: boolean; failure: ImageGenerationFailure | null; savedPath?: AbsolutePathBuf; inputImages?: Array<ImageGenerationInputImage>; generationId: string | null; } & ({ fileId: string; } | { result: string; })
   | { type: "enteredReviewMode"; id: string; review: string; }
   | { type: "exitedReviewMode"; id: string; review: string; }
   | { type: "contextCompaction"; id: string; });
@@ -2490,7 +2719,7 @@ export type ThreadLoadedListResponse = {
 
 export type ThreadNameUpdatedNotification = {
   threadId: string;
-  threadName?: string | null;
+  threadName?: string;
 };
 
 export type ThreadPredictionResult =
@@ -2561,14 +2790,14 @@ export type ThreadRealtimeFrameChannels = {
 
 export type ThreadRealtimeHandoffMode = "start" | "steer";
 
-export type ThreadRealtimeItem = { id: string; realtimeSessionId: string; observedAtMs?: number | null; } & (
+export type ThreadRealtimeItem = { id: string; realtimeSessionId: string; observedAtMs?: number; } & (
   | { type: "realtimeSessionStarted"; }
   | { type: "frame"; channels: ThreadRealtimeFrameChannels; }
   | { type: "transcriptSegment"; role: ThreadRealtimeTranscriptRole; text: string; }
-  | { type: "bemItemPromoted"; presentation: ThreadRealtimeBemItemPresentation; item_id: string; turn_id: string; }
+  | { type: "bemItemPromoted"; presentation: ThreadRealtimeBemItemPresentation; itemId: string; turnId: string; }
   | { type: "realtimeSessionClosed"; outcome: ThreadRealtimeSessionOutcome; }
-  | { type: "turnInputAccepted"; mode: ThreadRealtimeHandoffMode; input: string; handoff_id: string; input_item_id: string; source_event_ids: Array<string>; turn_id: string; }
-  | { type: "sessionInputSaved"; reason: ThreadRealtimeSessionInputReason; input: string; input_item_id: string; source_event_ids: Array<string>; });
+  | { type: "turnInputAccepted"; mode: ThreadRealtimeHandoffMode; input: string; handoffId: string; inputItemId: string; sourceEventIds: Array<string>; turnId: string; }
+  | { type: "sessionInputSaved"; reason: ThreadRealtimeSessionInputReason; input: string; inputItemId: string; sourceEventIds: Array<string>; });
 
 export type ThreadRealtimeItemAddedNotification = {
   threadId: string;
@@ -2847,6 +3076,8 @@ export type TokenUsageBreakdown = {
   reasoningOutputTokens: number;
 };
 
+export type ToolExposureSurface = "code_mode" | "deferred" | "direct";
+
 export type ToolRequestUserInputAnswer = {
   answers: Array<string>;
 };
@@ -2880,23 +3111,23 @@ export type ToolRequestUserInputResponse = {
 
 export type ToolSearchCallResponseItem = {
   type: "tool_search_call";
-  encrypted_content?: string | null;
-  id?: string | null;
+  encrypted_content?: string;
+  id?: string;
   call_id: string | null;
-  status?: string | null;
+  status?: string;
   execution: string;
-  arguments: JsonValue;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  arguments: unknown;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type ToolSearchOutputResponseItem = {
   type: "tool_search_output";
-  id?: string | null;
+  id?: string;
   call_id: string | null;
   status: string;
   execution: string;
-  tools: Array<JsonValue>;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  tools: Array<unknown>;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type ToolsV2 = {
@@ -2970,6 +3201,23 @@ export type TurnPlanUpdatedNotification = {
   plan: Array<TurnPlanStep>;
 };
 
+export type TurnSettingsUpdateParams = {
+  threadId: string;
+  turnId: string;
+  approvalsReviewer?: ApprovalsReviewer | null;
+  environments?: Array<TurnEnvironmentParams> | null;
+  model?: string | null;
+  effort?: ReasoningEffort | null;
+  summary?: ReasoningSummary | null;
+  serviceTier?: string | null;
+};
+
+export type TurnSettingsUpdateResponse = {
+  status: TurnSettingsUpdateStatus;
+};
+
+export type TurnSettingsUpdateStatus = "applied" | "targetUnavailable";
+
 export type TurnStartParams = {
   threadId: string;
   disabledPluginIds?: Array<string> | null;
@@ -3011,6 +3259,20 @@ export type TurnStartedNotification = {
 };
 
 export type TurnStatus = "completed" | "interrupted" | "failed" | "inProgress";
+
+export type TurnSteerParams = {
+  threadId: string;
+  clientUserMessageId?: string | null;
+  input: Array<UserInput>;
+  responsesapiClientMetadata?: { [key in string]?: string } | null;
+  responsesapiClientMetadataPatch?: { [key in string]?: string } | null;
+  additionalContext?: { [key in string]?: AdditionalContextEntry } | null;
+  expectedTurnId: string;
+};
+
+export type TurnSteerResponse = {
+  turnId: string;
+};
 
 export type TurnThreadUnreadPosition = {
   type: "turn";
@@ -3123,11 +3385,11 @@ export type WebSearchAction =
 
 export type WebSearchCallResponseItem = {
   type: "web_search_call";
-  encrypted_content?: string | null;
-  id?: string | null;
-  status?: string | null;
-  action?: ResponsesApiWebSearchAction | null;
-  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough | null;
+  encrypted_content?: string;
+  id?: string;
+  status?: string;
+  action?: ResponsesApiWebSearchAction;
+  internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
 export type WebSearchContextSize = "low" | "medium" | "high";

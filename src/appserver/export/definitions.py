@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin
 
@@ -22,6 +22,7 @@ TYPESCRIPT = "x-typescript"
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 _BOUNDS = {"ge": "minimum", "lt": "exclusiveMaximum", "min_length": "minLength"}
 _EXTRAS = {"forbid": False, "allow": True}
+_origin: Callable[[Any], object] = get_origin
 
 
 class Definitions:
@@ -32,7 +33,7 @@ class Definitions:
 
     def describe(self, kind: Any) -> Schema:
         """Named types come back as references, and are kept in `named`."""
-        origin, arguments = get_origin(kind), get_args(kind)
+        origin, arguments = _origin(kind), get_args(kind)
         if is_typeddict(kind) or isinstance(kind, TypeAliasType):
             return self._refer(kind)
         if origin in (Required, NotRequired):
@@ -56,10 +57,12 @@ class Definitions:
         raise TypeError(f"{kind!r} is not a wire type: use TypedDict, list, dict, Literal, a union or a JSON scalar")
 
     def includes(self, kind: Any) -> bool:
-        while get_origin(kind) in (Required, NotRequired):
+        while _origin(kind) in (Required, NotRequired):
             (kind,) = get_args(kind)
         marks = getattr(kind, "__metadata__", ())
-        return not any(type(mark) is SkipJsonSchema for mark in marks) and (self.experimental or EXPERIMENTAL not in marks)
+        return not any(type(mark) is SkipJsonSchema for mark in marks) and (
+            self.experimental or EXPERIMENTAL not in marks
+        )
 
     def reachable(self, schema: Schema) -> dict[str, Schema]:
         found: set[str] = set()
@@ -85,8 +88,8 @@ class Definitions:
             if name not in without and self.includes(field):
                 described = self.describe(field)
                 # Postponed annotations hide `Required` and `NotRequired` from `__optional_keys__`.
-                optional = get_origin(field) is NotRequired or name in kind.__optional_keys__
-                if (get_origin(field) is Required or not optional) and "default" not in described:
+                optional = _origin(field) is NotRequired or name in kind.__optional_keys__
+                if (_origin(field) is Required or not optional) and "default" not in described:
                     required.append(_published(name, described))
                 properties[_published(name, described)] = described
         schema: Schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
@@ -108,7 +111,7 @@ class Definitions:
             return self.describe(kind)
         if isinstance(kind, TypeAliasType):
             return self._union(list(get_args(kind.__value__)), inherited)
-        return self._object(get_args(kind)[0] if get_origin(kind) is Annotated else kind, _fields(inherited))
+        return self._object(get_args(kind)[0] if _origin(kind) is Annotated else kind, _fields(inherited))
 
 
 def _published(name: str, field: Schema) -> str:
@@ -120,9 +123,9 @@ def _fields(kinds: Iterable[Any]) -> set[str]:
 
 
 def _bases(kind: Any) -> set[Any]:
-    if isinstance(kind, TypeAliasType) and get_origin(kind.__value__) in (Union, UnionType):
+    if isinstance(kind, TypeAliasType) and _origin(kind.__value__) in (Union, UnionType):
         return set.intersection(*map(_bases, get_args(kind.__value__)))
-    if get_origin(kind) is Annotated:
+    if _origin(kind) is Annotated:
         return _bases(get_args(kind)[0])
     if not is_typeddict(kind):
         return set()

@@ -1,6 +1,6 @@
 """Items of a conversation as the model sees them."""
 
-from typing import Any, Literal, NotRequired, Required
+from typing import Literal, NotRequired, Required
 
 from typing_extensions import TypeAliasType, TypedDict
 
@@ -70,8 +70,8 @@ InputAudioContentItem = TypeAliasType(
 class OutputTextContentItem(TypedDict):
     type: Literal["output_text"]
     text: str
-    annotations: NotRequired[Omitted[list[Any]]]
-    logprobs: NotRequired[Omitted[list[Any]]]
+    annotations: NotRequired[Omitted[list[Opaque]]]
+    logprobs: NotRequired[Omitted[list[Opaque]]]
 
 
 ContentItem = TypeAliasType(

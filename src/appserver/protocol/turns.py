@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
-from appserver.protocol.fields import Opaque
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import (
@@ -15,7 +14,7 @@ from appserver.protocol.common import (
     ReasoningSummary,
 )
 from appserver.protocol.conversation import FunctionCallOutputBody
-from appserver.protocol.fields import EXPERIMENTAL, U16, Nullable, closed
+from appserver.protocol.fields import EXPERIMENTAL, U16, Nullable, Opaque, closed
 from appserver.protocol.items import ThreadItem
 from appserver.protocol.models import CollaborationMode, CyberAccessProgram, MultiAgentMode
 from appserver.protocol.permissions import ApprovalsReviewer, AskForApproval, SandboxPolicy
