@@ -14,6 +14,7 @@ from websockets.exceptions import InvalidStatus
 from appserver.testing import respond, shell
 
 SECRET = "s" * 32
+KEY = jwt.Key.from_secret(SECRET, "HS256")
 
 # Asks for a WebSocket at the URL of its first argument, and prints the response's status line.
 KNOCK = r"""
@@ -85,10 +86,11 @@ async def test_a_signed_token_must_be_current_and_meant_for_us(rig):
     now = int(time.time())
     good = {"exp": now + 600, "iss": "ide", "aud": "us"}
     for change in ({}, {"aud": ["them", "us"]}, {"exp": now - 10}):
-        assert await is_let_in(rig, url, jwt.encode(good | change, SECRET))
+        assert await is_let_in(rig, url, jwt.encode(good | change, KEY))
     for change in ({"exp": now - 200}, {"nbf": now + 300}, {"iss": "other"}, {"aud": "them"}):
-        assert not await is_let_in(rig, url, jwt.encode(good | change, SECRET))
-    for token in (jwt.encode(good, "t" * 32), jwt.encode(good, None, "none"), jwt.encode({"iss": "ide"}, SECRET), "x"):
+        assert not await is_let_in(rig, url, jwt.encode(good | change, KEY))
+    forged = jwt.encode(good, jwt.Key.from_secret("t" * 32, "HS256"))
+    for token in (forged, jwt.encode(good, None, "none"), jwt.encode({"iss": "ide"}, KEY), "x"):
         assert not await is_let_in(rig, url, token)
 
 

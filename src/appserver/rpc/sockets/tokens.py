@@ -66,11 +66,13 @@ def _signature_check(options: AuthOptions) -> TokenCheck:
             f"signed websocket bearer secret {options.secret_file} must be at least {_MIN_SECRET_BYTES} bytes"
         )
 
+    key = jwt.Key.from_secret(secret, "HS256")
+
     def check(token: str) -> bool:
         try:
             jwt.decode(
                 token,
-                secret,
+                key,
                 algorithms=["HS256"],
                 issuer=options.issuer or None,
                 audience=options.audience or None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 REDACTED = "[redacted]"
@@ -23,14 +24,14 @@ _SECRET_TEXT = re.compile(
             r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza|npm_)[\w-]{16,}",
             r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
             r"(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*",
-            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*",
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END|$)",
             r"(?i:(?<=\bbearer )|(?<=: basic ))[\w.~+/=-]{8,}",
             r"(?<=://)[^/\s@]{1,256}(?=@)",
             r"(?:(?<=[?&]code=)|(?<=[?&]state=)|(?<=[?&]key=)|(?<=[?&]sig=))[^&\s]+",
         ]
     )
 )
-_ASSIGNMENT = re.compile(rf"""({_WORDS}\\?["']? ?[=:] ?\\?["']?)[^\s"'&\\,;]{{4,}}""", re.IGNORECASE)
+_ASSIGNMENT = re.compile(rf"""({_WORDS}\\?["']? ?[=:] ?\\?["']?|--[a-z-]{{0,20}}{_WORDS} )[^\s"'&\\,;]{{4,}}""", re.IGNORECASE)
 
 
 class Redactor:
@@ -46,7 +47,7 @@ class Redactor:
         if type(value) is str:
             return REDACTED if hide else self._text(value)
         if type(value) is list:
-            return [self(each, hide) for each in value]
+            return [self(each, hide or _is_secret_flag(last)) for last, each in pairwise([None, *value])]
         if type(value) is not dict:
             return value
         if "action" in value and "content" in value:
@@ -71,3 +72,7 @@ class Redactor:
         for secret in (*self._own, *self._learned):
             text = text.replace(secret, REDACTED)
         return _ASSIGNMENT.sub(rf"\1{REDACTED}", _SECRET_TEXT.sub(REDACTED, text))
+
+
+def _is_secret_flag(argument: object) -> bool:
+    return type(argument) is str and argument.startswith("--") and bool(_SECRET_NAME.search(argument))
