@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 import appserver.handlers
 import appserver.protocol
 from appserver.rpc.methods import DECLARED, Context, Method
+from appserver.runtime.app import Additions
 
 
 class Declaration(NamedTuple):
@@ -40,4 +41,6 @@ def resolve(method: Method) -> Declaration:
 
 def declarations() -> list[Declaration]:
     _import_all(appserver.handlers)
-    return [resolve(DECLARED[name]) for name in sorted(DECLARED)]
+    added = Additions.of_program.methods if Additions.of_program else {}
+    methods = DECLARED | {name: route.method for name, route in added.items()}
+    return [resolve(methods[name]) for name in sorted(methods)]

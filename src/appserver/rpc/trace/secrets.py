@@ -31,7 +31,9 @@ _SECRET_TEXT = re.compile(
         ]
     )
 )
-_ASSIGNMENT = re.compile(rf"""({_WORDS}\\?["']? ?[=:] ?\\?["']?|--[a-z-]{{0,20}}{_WORDS} )[^\s"'&\\,;]{{4,}}""", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    rf"""({_WORDS}\\?["']? ?[=:] ?\\?["']?|--[a-z-]{{0,20}}{_WORDS} )[^\s"'&\\,;]{{4,}}""", re.IGNORECASE
+)
 
 
 class Redactor:
