@@ -84,3 +84,12 @@ def locked(path: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def is_placeholder(path: str) -> bool:
+    """Whether this folder is one that the sandbox keeps in place of a missing `.git`, `.codex` or `.agents`."""
+    try:
+        mode = os.lstat(path).st_mode
+        return bool(stat.S_ISDIR(mode) and mode & stat.S_ISVTX) and not os.listdir(path)
+    except OSError:
+        return False

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
+import sys
+import threading
 from collections.abc import Mapping, Sequence
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from appserver.workspace import process_tree
+from appserver.workspace.pipes import Pipe, TerminalSize, readable, resize_terminal
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
-# Each line names the groups that are alive. The pipe closes when we die, however that happens.
-_REAPER = 'trap "" INT TERM HUP; while read -r line; do alive=$line; done; for g in $alive; do kill -9 -"$g"; done'
-_READ_BYTES = 1 << 18
+# Each line names what there is to end. The pipe closes when we die, however that happens.
+_REAPER = 'trap "" INT TERM HUP; while read -r line; do alive=$line; done; [ -z "$alive" ] || exec "$@" $alive'
 
 
 class Finished(NamedTuple):
@@ -24,64 +29,31 @@ class Finished(NamedTuple):
     stderr: bytes
 
 
-class Pipe:
-    """Our end of a child's stream. Nothing is read until someone asks, so a flood waits in the child."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        os.set_blocking(file.fileno(), False)
-
-    async def read(self) -> bytes:
-        """What has arrived, or no bytes at the end."""
-        loop = asyncio.get_running_loop()
-        ready = asyncio.Event()
-        loop.add_reader(descriptor := self._file.fileno(), ready.set)
-        try:
-            await ready.wait()
-        finally:
-            loop.remove_reader(descriptor)
-        return os.read(descriptor, _READ_BYTES)
-
-    async def read_all(self, limit: int) -> bytes:
-        """Reads to the end, and keeps the first `limit` bytes."""
-        kept = bytearray()
-        while chunk := await self.read():
-            kept += chunk[: limit - len(kept)]
-        return bytes(kept)
-
-    async def write(self, data: bytes) -> None:
-        loop, view, descriptor = asyncio.get_running_loop(), memoryview(data), self._file.fileno()
-        while view:
-            try:
-                view = view[os.write(descriptor, view) :]
-            except BlockingIOError:
-                ready = asyncio.Event()
-                loop.add_writer(descriptor, ready.set)
-                try:
-                    await ready.wait()
-                finally:
-                    loop.remove_writer(descriptor)
-
-    def close(self) -> None:
-        self._file.close()
-
-
 class Child:
     """A process and its group. Its owner must `aclose` it."""
 
-    def __init__(self, processes: Processes, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin and process.stdout and process.stderr
-        self._processes, self._process, self.pid = processes, process, process.pid
-        self.stdin, self.stdout, self.stderr = Pipe(process.stdin), Pipe(process.stdout), Pipe(process.stderr)
+    def __init__(
+        self, processes: Processes, process: subprocess.Popen[bytes], pipes: Sequence[Pipe], mark: str | None
+    ) -> None:
+        self._processes, self._process, self.pid, self._mark = processes, process, process.pid, mark
+        self.stdin, self.stdout, self.stderr = pipes
+        self._closed = False
         self._exited = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self._pidfd = os.pidfd_open(self.pid)
-        self._loop.add_reader(self._pidfd, self._on_exit)
+        if sys.platform == "linux":
+            pidfd = os.pidfd_open(self.pid)
+            self._loop.add_reader(pidfd, self._on_exit, pidfd)
+        else:
+            threading.Thread(target=self._wait_in_thread, daemon=True).start()
 
-    def _on_exit(self) -> None:
-        self._loop.remove_reader(self._pidfd)
-        os.close(self._pidfd)
+    def _on_exit(self, pidfd: int) -> None:
+        self._loop.remove_reader(pidfd)
+        os.close(pidfd)
         self._exited.set()
+
+    def _wait_in_thread(self) -> None:
+        self._process.wait()
+        self._loop.call_soon_threadsafe(self._exited.set)
 
     async def wait(self) -> int:
         """The exit code; 128 plus the signal's number if one ended it."""
@@ -89,16 +61,34 @@ class Child:
         code = self._process.wait()
         return code if code >= 0 else 128 - code
 
+    def signal(self, number: int) -> None:
+        if not self._closed:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
+        """Ends the group, and while its leader lives, the descendants that have left it."""
+        if not self._exited.is_set():
+            process_tree.kill([self.pid], self._mark)
+        self.signal(signal.SIGKILL)
 
     async def aclose(self) -> None:
         self.kill()
+        self._closed = True
         self._processes.forget(self)
         for pipe in (self.stdin, self.stdout, self.stderr):
             pipe.close()
         await self.wait()
+
+
+async def exited(pid: int) -> None:
+    """Waits for the end of a process that is not our own child. Linux only."""
+    with contextlib.suppress(ProcessLookupError):
+        pidfd = os.pidfd_open(pid)
+        try:
+            await readable(pidfd)
+        finally:
+            os.close(pidfd)
 
 
 class Processes:
@@ -106,22 +96,66 @@ class Processes:
 
     def __init__(self, _app: App) -> None:
         self._children: set[Child] = set()
+        self._mark = ""
+        self._numbers = itertools.count()
         self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER],
+            ["/bin/sh", "-c", _REAPER, "reaper", sys.executable, "-I", "-S", process_tree.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
             cwd="/",
+            env={},
             start_new_session=True,
         )
 
-    def spawn(self, argv: Sequence[str], *, cwd: str | None = None, env: Mapping[str, str] | None = None) -> Child:
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
-        )
-        self._children.add(child := Child(self, process))
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        terminal: TerminalSize | None = None,
+        merged: bool = False,
+        marked: bool = False,
+        pass_fds: Sequence[int] = (),
+    ) -> Child:
+        """With a `terminal`, or when `merged`, all output arrives on `stdout`.
+
+        The daemons of a `marked` process are found by a variable that they inherit, and end with the server too.
+        """
+        mark = None
+        if marked:
+            self._mark = self._mark or f"{os.urandom(8).hex()}."
+            mark = f"{self._mark}{next(self._numbers)}."
+            env = {**(os.environ if env is None else env), process_tree.MARK: mark}
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
+
+            def connect(ours: int, other: int) -> tuple[int, int]:
+                on_failure.callback(os.close, ours)
+                theirs.callback(os.close, other)
+                return ours, other
+
+            if terminal:
+                output = connect(*os.openpty())
+                source = connect(os.dup(output[0]), os.dup(output[1]))
+                resize_terminal(output[0], terminal)
+            else:
+                output, source = connect(*os.pipe()), connect(*reversed(os.pipe()))
+            errors = (None, output[1]) if terminal or merged else connect(*os.pipe())
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=source[1],
+                stdout=output[1],
+                stderr=errors[1],
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
+            on_failure.pop_all()
+        child = Child(self, process, [Pipe(ends[0]) for ends in (source, output, errors)], mark)
+        self._children.add(child)
         self._tell_reaper()
         return child
 
@@ -159,7 +193,8 @@ class Processes:
 
     def _tell_reaper(self) -> None:
         assert self._reaper.stdin
-        self._reaper.stdin.write(" ".join(str(child.pid) for child in self._children).encode() + b"\n")
+        targets = " ".join([self._mark, *(str(child.pid) for child in self._children)])
+        self._reaper.stdin.write(targets.encode() + b"\n")
 
     async def aclose(self) -> None:
         for child in list(self._children):

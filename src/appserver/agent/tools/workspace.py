@@ -1,7 +1,95 @@
-"""The tools that run commands and edit files."""
+"""The tools that run commands and edit files. What carries one out is imported when it is first called."""
 
-from appserver.agent.capability import Capability
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from appserver.agent.capability import Capability, Section
+from appserver.agent.tool import Tool, ToolCall, ToolOutput
+from appserver.agent.tools import workspace_specs as specs
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+    from appserver.providers.conversation import Item
+
+
+def may_ask(turn: TurnRun, about: str) -> bool:
+    """Whether the approval policy lets us put a question to the user. `about` is a key of the granular policy."""
+    policy = turn.settings.approval_policy
+    return policy != "never" if isinstance(policy, str) else bool(policy["granular"].get(about))
+
+
+def may_escalate(turn: TurnRun) -> bool:
+    """Whether the model may ask to leave the sandbox. Under `untrusted`, the user is asked about every command."""
+    return turn.settings.approval_policy != "untrusted" and may_ask(turn, "sandbox_approval")
+
+
+def _tool(spec: Item, module: str, *, parallel: bool = False) -> Tool:
+    async def run(turn: TurnRun, call: ToolCall) -> ToolOutput:
+        carry_out = getattr(importlib.import_module(f"appserver.agent.tools.{module}"), spec["name"])
+        output: ToolOutput = await carry_out(turn, call)
+        return output
+
+    return Tool(spec, run, parallel)
+
+
+@cache
+def _tools(shell: bool, custom: bool, images: bool, inline_permissions: bool, permissions: bool) -> list[Tool]:
+    offered = (
+        (shell, _tool(specs.exec_command(inline_permissions), "command", parallel=True)),
+        (shell, _tool(specs.WRITE_STDIN, "command")),
+        (True, _tool(specs.APPLY_PATCH if custom else specs.APPLY_PATCH_FUNCTION, "patch")),
+        (images, _tool(specs.VIEW_IMAGE, "image", parallel=True)),
+        (permissions, _tool(specs.REQUEST_PERMISSIONS, "permissions")),
+    )
+    return [tool for wanted, tool in offered if wanted]
 
 
 class WorkspaceTools(Capability):
-    pass
+    async def tools(self, turn: TurnRun) -> Sequence[Tool]:
+        config = turn.config
+        return _tools(
+            config.feature("shell_tool", True),
+            turn.provider.supports_custom_tools,
+            config.feature("view_image", True) and config.get("tools", "view_image") is not False,
+            config.feature("exec_permission_approvals"),
+            config.feature("request_permissions_tool"),
+        )
+
+    async def sections(self, turn: TurnRun) -> Sequence[Section]:
+        if not turn.config.get("include_permissions_instructions", default=True):
+            return ()
+        return (Section("permissions", "developer", f"{_limits(turn)}\n{_ways_to_ask(turn)}"),)
+
+
+def _limits(turn: TurnRun) -> str:
+    policy = turn.settings.sandbox
+    if policy["type"] == "dangerFullAccess":
+        return "Commands run without a sandbox, with all of the user's rights and the network."
+    online = policy.get("networkAccess") in (True, "enabled")
+    network = "The network is available." if online else "There is no network."
+    if policy["type"] == "externalSandbox":
+        return f"Commands may read and write any file of this machine, which is itself a sandbox. {network}"
+    if policy["type"] == "readOnly":
+        return f"Commands run in a sandbox. They may read files, and write none. {network}"
+    roots = [turn.settings.cwd, *turn.settings.workspace_roots, *policy.get("writableRoots", ())]
+    roots += [] if policy.get("excludeSlashTmp") else ["/tmp"]
+    return (
+        f"Commands run in a sandbox. They may read files, and write only under: {', '.join(dict.fromkeys(roots))}. "
+        f"There, `.git`, `.codex` and `.agents` are read-only. {network}"
+    )
+
+
+def _ways_to_ask(turn: TurnRun) -> str:
+    if turn.settings.approval_policy == "untrusted":
+        return "The user is asked before each command and each patch. Do not set `sandbox_permissions`."
+    if not may_escalate(turn):
+        return "Nobody can approve more than that, so do not set `sandbox_permissions`. Report what you could not do."
+    return (
+        "When the task needs a command that these limits block, run it with `sandbox_permissions` set to "
+        "`require_escalated` and a `justification`; that asks the user, so do not also ask in a message. "
+        "A patch outside the limits asks by itself."
+    )

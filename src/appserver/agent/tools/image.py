@@ -1,0 +1,28 @@
+"""`view_image`: shows the model a picture from disk."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from typing import TYPE_CHECKING
+
+from appserver.agent.inputs import image_url
+from appserver.agent.tool import ToolCall, ToolError, ToolOutput
+from appserver.agent.tools.arguments import required_text
+from appserver.agent.tools.permissions import access_of
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+
+
+async def view_image(turn: TurnRun, call: ToolCall) -> ToolOutput:
+    path = os.path.normpath(os.path.join(turn.settings.cwd, required_text(call.arguments(), "path")))
+    access, real = await access_of(turn), os.path.realpath(path)
+    if access and access.mode(real) == "deny":
+        raise ToolError(f"unable to view the image: the sandbox denies reading {path}")
+    try:
+        url = await asyncio.to_thread(image_url, real)
+    except (OSError, ValueError) as error:
+        raise ToolError(f"unable to view the image: {error}") from None
+    turn.add_item({"type": "imageView", "id": call.id, "path": path})
+    return [{"type": "input_image", "image_url": url}]

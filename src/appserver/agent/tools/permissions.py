@@ -1,0 +1,109 @@
+"""What the user has allowed in a thread beyond its sandbox, and `request_permissions`, which asks for more."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
+
+from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.arguments import optional, texts
+from appserver.agent.tools.workspace import may_ask
+from appserver.config.permissions import Permissions
+from appserver.runtime.clock import now_ms
+from appserver.workspace.command import access_under
+from appserver.workspace.sandbox.access import Access, Grant, lineage
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+    from appserver.threads.live import LiveThread
+
+_NOTHING = Grant()
+
+
+class Allowed:
+    """Lasts while the thread is loaded."""
+
+    def __init__(self, _thread: LiveThread) -> None:
+        # The commands and the files that the user accepted for the session.
+        self.accepted: set[Hashable] = set()
+        self._for_session = self._for_turn = _NOTHING
+        self._turn_id = ""
+
+    def grant(self, turn: TurnRun) -> Grant:
+        return self._for_session.plus(self._for_turn) if turn.id == self._turn_id else self._for_session
+
+    def add(self, turn: TurnRun, grant: Grant, scope: str) -> None:
+        if scope == "session":
+            self._for_session = self._for_session.plus(grant)
+        else:
+            self._for_turn, self._turn_id = self.grant(turn).plus(grant), turn.id
+
+
+async def access_of(turn: TurnRun, extra: Grant = _NOTHING) -> Access | None:
+    settings, grant = turn.settings, turn.thread.get(Allowed).grant(turn).plus(extra)
+    permissions = Permissions(settings.sandbox, settings.permission_profile)
+    return await access_under(turn.app, turn.config, permissions, [settings.cwd, *settings.workspace_roots], grant)
+
+
+class Wish(NamedTuple):
+    """Permissions that the model asks for. Every sandbox reads all but denied paths, so `readable` adds nothing."""
+
+    readable: tuple[str, ...]
+    grant: Grant
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], cwd: str) -> Wish:
+        files: dict[str, Any] = optional(given, "file_system", {})
+        read, write = (tuple(_real(cwd, path) for path in texts(files, kind)) for kind in ("read", "write"))
+        wish = cls(read, Grant(write, optional(optional(given, "network", {}), "enabled", False)))
+        if not (read or write or wish.grant.network):
+            raise ToolError("name at least one permission, under `file_system` or `network`")
+        return wish
+
+    def view(self) -> dict[str, Any]:
+        paths = {"read": self.readable, "write": self.grant.writable}
+        entries = [{"path": {"type": "path", "path": path}, "access": kind} for kind in paths for path in paths[kind]]
+        files = {kind: list(paths[kind]) or None for kind in paths} | {"entries": entries}
+        return {"network": {"enabled": True} if self.grant.network else None, "fileSystem": files if entries else None}
+
+    def within(self, granted: Mapping[str, Any], cwd: str) -> Wish:
+        """The part of this that a client's answer grants."""
+        files = granted.get("fileSystem") or {}
+        entries = [entry for entry in files.get("entries") or () if entry["path"]["type"] == "path"]
+
+        def overlap(asked: tuple[str, ...], kind: str) -> tuple[str, ...]:
+            named = [*(files.get(kind) or ()), *(entry["path"]["path"] for entry in entries if entry["access"] == kind)]
+            given = [_real(cwd, path) for path in named]
+            both = (p for p in (*asked, *given) if {*lineage(p)} & {*asked} and {*lineage(p)} & {*given})
+            return tuple(dict.fromkeys(both))
+
+        network = self.grant.network and (granted.get("network") or {}).get("enabled") is True
+        return Wish(overlap(self.readable, "read"), Grant(overlap(self.grant.writable, "write"), network))
+
+
+def _real(cwd: str, path: str) -> str:
+    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+
+
+async def request_permissions(turn: TurnRun, call: ToolCall) -> str:
+    arguments, cwd = call.arguments(), turn.settings.cwd
+    wish, answer = Wish.of(optional(arguments, "permissions", {}), cwd), None
+    if may_ask(turn, "request_permissions"):
+        question = {
+            "itemId": call.id,
+            "environmentId": "local",
+            "startedAtMs": now_ms(),
+            "cwd": cwd,
+            "reason": optional(arguments, "reason", "") or None,
+            "permissions": wish.view(),
+        }
+        answer = await turn.seek_approval("item/permissions/requestApproval", question)
+    answer = answer or {}
+    granted, scope = wish.within(answer.get("permissions", {}), cwd), answer.get("scope", "turn")
+    turn.thread.get(Allowed).add(turn, granted.grant, scope)
+    files = {kind: paths for kind, paths in (("read", granted.readable), ("write", granted.grant.writable)) if paths}
+    permissions = {"network": {"enabled": True} if granted.grant.network else None, "file_system": files or None}
+    return orjson.dumps({"permissions": permissions, "scope": scope}).decode()

@@ -1,0 +1,105 @@
+"""Command rules: the `rules/*.rules` files of the user and of trusted projects, and those that requirements add."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from appserver.runtime.files import Stamp, locked, make_private_dirs, stamp, write_atomically
+
+if TYPE_CHECKING:
+    from appserver.config.settings import Config
+    from appserver.runtime.app import App
+
+# From the most lenient to the strictest.
+DECISIONS = ("allow", "prompt", "forbidden")
+MAX_FILE_BYTES = 4 << 20
+_SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+
+
+class Rule(NamedTuple):
+    # The choices for each of a command's first words.
+    pattern: tuple[frozenset[str], ...]
+    decision: str
+    justification: str | None = None
+
+    def covers(self, words: Sequence[str]) -> bool:
+        return len(words) >= len(self.pattern) and all(map(frozenset.__contains__, self.pattern, words))
+
+
+class Rules(NamedTuple):
+    rules: list[Rule]
+    # The paths at which a program may stand for its bare name.
+    programs: dict[str, list[str]]
+    # Why a file could not be read. It may have forbidden anything.
+    problem: str | None = None
+
+    def matching(self, words: Sequence[str]) -> list[Rule]:
+        folder, name = os.path.split(words[0])
+        # Any file called `git` is refused as git is, but only the real one is trusted as git is.
+        genuine = words[0] in self.programs[name] if name in self.programs else folder in _SYSTEM_FOLDERS
+        bare = [name, *words[1:]]
+        return [
+            rule
+            for rule in self.rules
+            if rule.covers(words) or (folder and (genuine or rule.decision != "allow") and rule.covers(bare))
+        ]
+
+
+class RuleStore:
+    def __init__(self, app: App) -> None:
+        self._home = app.home
+        self._parsed: dict[str, tuple[Stamp, Rules]] = {}
+
+    def load(self, config: Config) -> Rules:
+        files = [self._file(path) for folder in (self._home, *config.project_dirs) for path in _files(folder)]
+        return Rules(
+            [rule for file in files for rule in file.rules],
+            {name: paths for file in files for name, paths in file.programs.items()},
+            next((file.problem for file in files if file.problem), None),
+        )
+
+    def _file(self, path: str) -> Rules:
+        current = stamp(path)
+        if path not in self._parsed or self._parsed[path][0] != current:
+            self._parsed[path] = current, _read(path)
+        return self._parsed[path][1]
+
+    def allow(self, prefix: Sequence[str]) -> None:
+        """Adds a rule to the user's default file, in the form that Codex writes. Blocks."""
+        path = os.path.join(self._home, "rules", "default.rules")
+        line = b'prefix_rule(pattern=[%s], decision="allow")' % b", ".join(map(orjson.dumps, prefix))
+        make_private_dirs(os.path.dirname(path))
+        with locked(os.path.join(self._home, "appserver", "rules.lock")):
+            with open(path, "a+b") as file:
+                file.seek(0)
+                old = file.read()
+            if line not in old.splitlines():
+                ending = b"\r\n" if b"\r\n" in old else b"\n"
+                write_atomically(path, old + (ending if old and not old.endswith(b"\n") else b"") + line + ending)
+
+
+def _files(config_folder: str) -> list[str]:
+    folder = os.path.join(config_folder, "rules")
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else ()
+    # Editors and archivers leave hidden files beside the real ones.
+    paths = (os.path.join(folder, name) for name in names if name.endswith(".rules") and not name.startswith("."))
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def _read(path: str) -> Rules:
+    from appserver.config.rule_syntax import RulesError, parse
+
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            return Rules([], {}, f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB")
+        return parse(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except RulesError as error:
+        return Rules([], {}, f"{path}:{error}")
+    except (OSError, UnicodeError) as error:
+        return Rules([], {}, f"{path}: {error}")

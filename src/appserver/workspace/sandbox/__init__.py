@@ -1,0 +1,1 @@
+"""What a command may touch, and how the operating system holds it to that."""

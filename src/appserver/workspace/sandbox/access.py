@@ -1,0 +1,118 @@
+"""A sandbox policy, resolved to real paths. Commands and patches answer to the same one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from appserver.config.permissions import Permissions
+    from appserver.config.settings import Config
+
+# What these hold decides what runs outside the sandbox later.
+PROTECTED_NAMES = (".git", ".codex", ".agents")
+
+Mode = Literal["write", "read", "deny"]
+
+
+class SandboxError(Exception):
+    """The sandbox cannot be set up, so the command did not run."""
+
+
+class Grant(NamedTuple):
+    """What the user has allowed beyond the policy. The paths are real."""
+
+    writable: tuple[str, ...] = ()
+    network: bool = False
+
+    def plus(self, other: Grant) -> Grant:
+        return Grant(tuple(dict.fromkeys(self.writable + other.writable)), self.network or other.network)
+
+
+def lineage(path: str) -> Iterator[str]:
+    """An absolute path, then each folder above it."""
+    while path:
+        yield path
+        path = "" if path == "/" else path.rpartition("/")[0] or "/"
+
+
+class Access(NamedTuple):
+    # By real path. The nearest entry at or above a path decides, and "/" always has one.
+    modes: Mapping[str, Mode]
+    network: bool
+    # Why commands cannot be held to this, if so.
+    flaw: str | None = None
+
+    def mode(self, real_path: str) -> Mode:
+        return next(self.modes[each] for each in lineage(real_path) if each in self.modes)
+
+    def lifted(self) -> Access | None:
+        """What is left once the user lets a command out: denied paths stay denied."""
+        denied: dict[str, Mode] = {path: mode for path, mode in self.modes.items() if mode == "deny"}
+        return Access({"/": "write", **denied}, True) if denied else None
+
+
+def resolve(
+    config: Config, permissions: Permissions, workspace: Sequence[str], home: str, grant: Grant
+) -> Access | None:
+    """None means that we apply no sandbox. `home` is Codex's."""
+    policy, profile = permissions
+    if policy["type"] == "dangerFullAccess" or policy["type"] == "externalSandbox":
+        return None
+    roots: list[str] = []
+    temporary: list[str] = []
+    if policy["type"] == "workspaceWrite":
+        roots = [*workspace, *policy.get("writableRoots", ())]
+        if not policy.get("excludeSlashTmp"):
+            temporary.append("/tmp")
+        if not policy.get("excludeTmpdirEnvVar") and os.path.isabs(folder := os.environ.get("TMPDIR", "")):
+            temporary.append(folder)
+    hidden = {os.path.realpath(path) for path in config.denied_read_paths(workspace, profile)}
+    granted = grant.writable
+    real = {root: os.path.realpath(root) for root in dict.fromkeys([*roots, *granted, *temporary])}
+    protected = [
+        os.path.join(root, name)
+        for root in dict.fromkeys(real[each] for each in (*roots, *granted) if os.path.isdir(each))
+        for name in PROTECTED_NAMES
+    ]
+    linked = [path for path in protected if os.path.islink(path)]
+    behind = [*map(os.path.realpath, linked), *(each for path in protected for each in _git_folders(path))]
+
+    modes: dict[str, Mode] = dict.fromkeys(["/", os.path.realpath(home), *protected, *behind], "read")
+    modes.update(dict.fromkeys(real.values(), "write"))
+    modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
+    modes.update(dict.fromkeys((real[path] for path in granted), "write"))
+    if hidden:
+        modes = {path: mode for path, mode in modes.items() if hidden.isdisjoint(lineage(path))}
+        modes.update(dict.fromkeys(hidden, "deny"))
+    access = Access(modes, bool(policy.get("networkAccess")) or grant.network)
+
+    # A mount cannot pin a link, and a command that redirected one of these would choose its own limits.
+    to_roots = [link for root in real if real[root] != root for link in _links(root)]
+    for link in (*to_roots, *linked):
+        if access.mode(os.path.dirname(link)) == "write":
+            if link in to_roots:
+                modes = {path: "read" if mode == "write" else mode for path, mode in modes.items()}
+            return Access(modes, False, f"{link} is a symbolic link, which a command could redirect")
+    return access
+
+
+def _links(path: str, depth: int = 0) -> Iterator[str]:
+    """Where each symbolic link on the way to `path` really is."""
+    for step in lineage(path):
+        if depth < 40 and os.path.islink(step):
+            folder = os.path.realpath(os.path.dirname(step))
+            yield os.path.join(folder, os.path.basename(step))
+            yield from _links(os.path.normpath(os.path.join(folder, os.readlink(step))), depth + 1)
+
+
+def _git_folders(pointer: str) -> Iterator[str]:
+    """Where a linked worktree or a submodule keeps what `.git` would hold: its own folder, then the common one."""
+    for _ in range(2):
+        if not (pointer.endswith(("/.git", "/commondir")) and os.path.isfile(pointer) and os.access(pointer, os.R_OK)):
+            return
+        with open(pointer, "rb") as file:
+            target = os.fsdecode(file.readline(4096).removeprefix(b"gitdir:").strip().replace(b"\0", b""))
+        yield (folder := os.path.realpath(os.path.join(os.path.dirname(pointer), target)))
+        pointer = os.path.join(folder, "commondir")

@@ -1,0 +1,89 @@
+"""The sandbox on Linux: namespaces by bubblewrap, and a seccomp filter."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from appserver.workspace.process import exited
+from appserver.workspace.sandbox import placeholders, seccomp
+from appserver.workspace.sandbox.access import PROTECTED_NAMES, Access, Mode, SandboxError, lineage
+from appserver.workspace.sandbox.enclosure import Enclosure
+
+# Every child of ours has a session of its own already, so `--new-session` would only take it out of our reach.
+_ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+
+
+class Bubblewrap(Enclosure):
+    leaky = False
+
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool, cwd: str, access: Access) -> None:
+        program, calls = _find(access), seccomp.program(os.uname().machine, access.network)
+        with contextlib.ExitStack() as held:
+            for path, mode in access.modes.items():
+                exposed = mode == "read" and access.mode(os.path.dirname(path)) == "write"
+                protected = exposed and os.path.basename(path) in PROTECTED_NAMES
+                if protected and (lock := placeholders.hold(path)) is not None:
+                    held.callback(placeholders.release, path, lock)
+            held.callback(os.close, filter_file := os.memfd_create("seccomp"))
+            held.callback(os.close, status_file := os.memfd_create("status"))
+            os.pwrite(filter_file, calls, 0)
+            options = [*_ISOLATION, *(() if access.network else ("--unshare-net",)), *_mounts(access)]
+            self._held = held.pop_all()
+        options += ["--chdir", cwd, "--seccomp", str(filter_file), "--json-status-fd", str(status_file)]
+        # bubblewrap itself runs outside the sandbox, so it must not load libraries from where commands write.
+        for name in (loader := [name for name in env if name.startswith("LD_")]):
+            options += ["--setenv", name, env[name]]
+        # The terminal is taken inside, or Ctrl-C would reach bubblewrap and end everything.
+        command = ["setsid", "-c", *argv] if terminal else argv
+        outside = {name: value for name, value in env.items() if name not in loader}
+        super().__init__([program, *options, "--", *command], outside, terminal=False)
+        self.descriptors = [filter_file, status_file]
+
+    async def aclose(self) -> bool:
+        with self._held:
+            status = os.pread(self.descriptors[1], 4096, 0)
+            # The namespace's first process ends after all others. Until then its mounts must stay covered.
+            if first := re.search(rb'"child-pid": (\d+)', status):
+                await exited(int(first[1]))
+        return b'"exit-code"' in status
+
+
+@cache
+def _installed() -> list[str]:
+    paths = (os.path.join(folder, "bwrap") for folder in os.get_exec_path() if os.path.isabs(folder))
+    return [os.path.realpath(path) for path in paths if os.access(path, os.X_OK)]
+
+
+def _find(access: Access) -> str:
+    for path in _installed():
+        # One that a command could have replaced is no sandbox.
+        if access.mode(path) != "write" or access.mode("/usr/bin") == "write":
+            return path
+    _installed.cache_clear()
+    raise SandboxError("bubblewrap (`bwrap`) is not on PATH; install it with your system's package manager")
+
+
+def _mounts(access: Access) -> list[str]:
+    changes: dict[str, Mode] = {}
+    for path, mode in access.modes.items():
+        if path == "/" or not os.path.exists(path):
+            continue
+        if mode != access.mode(os.path.dirname(path)):
+            changes[path] = mode
+            # A mount point cannot be renamed, so these keep a command from moving the path out of the way.
+            changes.update(
+                (above, "write") for above in lineage(path) if above != "/" and access.mode(above) == "write"
+            )
+    options = ["--bind" if access.modes["/"] == "write" else "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    for path, mode in sorted(changes.items()):
+        if mode != "deny":
+            options += ["--bind" if mode == "write" else "--ro-bind", path, path]
+        elif os.path.isdir(path):
+            options += ["--perms", "0000", "--tmpfs", path, "--remount-ro", path]
+        else:
+            options += ["--ro-bind", "/dev/null", path]
+    return options

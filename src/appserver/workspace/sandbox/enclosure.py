@@ -1,0 +1,24 @@
+"""A command line, wrapped so that it runs within limits."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+# A session leader that opens a terminal by its name makes it the controlling one.
+_TAKE_TERMINAL = ("/bin/sh", "-c", 'exec "$@" <>"$(command -p tty)"', "sh")
+
+
+class Enclosure:
+    """This base sets no limits."""
+
+    # Whether a process can leave the command's session and outlive it.
+    leaky = True
+
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool) -> None:
+        self.argv = [*_TAKE_TERMINAL, *argv] if terminal else list(argv)
+        self.env = env
+        self.descriptors: list[int] = []
+
+    async def aclose(self) -> bool:
+        """Cleans up after the command has ended. False when the enclosure failed before it could run the command."""
+        return True
