@@ -1,14 +1,41 @@
-"""What a client is told when it starts, resumes or forks a thread."""
+"""What starting, resuming and forking a thread have in common."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from appserver.agent.briefing import instruction_files
+from appserver.agent.overrides import initial_settings, overridden
+from appserver.runtime.clock import new_id, now_ms
+from appserver.threads.settings import Origin, Settings
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import Thread, ThreadStartResponse
+    from appserver.runtime.app import App
+    from appserver.runtime.peer import Peer
     from appserver.threads.live import LiveThread
+
+
+def new_origin(peer: Peer, params: Mapping[str, Any]) -> Origin:
+    thread_id = new_id()
+    return Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=params.get("threadSource"))
+
+
+def resumed_settings(
+    app: App, stored: Settings, params: Mapping[str, Any], config_overrides: dict[str, Any] | None
+) -> Settings:
+    """The oldest rollouts name no model or provider, and then the configured ones do."""
+    if not stored.model or not stored.provider:
+        configured = initial_settings(app, {**params, "cwd": params.get("cwd") or stored.cwd})
+        stored = stored._replace(model=stored.model or configured.model, provider=stored.provider or configured.provider)
+    return overridden(app, stored, params, params.get("config") or config_overrides)
+
+
+def configure(thread: LiveThread, params: Mapping[str, Any]) -> None:
+    """Takes what holds only while the thread is loaded."""
+    thread.config_overrides = params.get("config") or thread.config_overrides
+    thread.raw_events = params.get("experimentalRawEvents", thread.raw_events)
 
 
 def opened(thread: LiveThread, view: Thread) -> ThreadStartResponse:

@@ -12,6 +12,35 @@ from appserver.protocol.threads import Thread, ThreadReadState
 from appserver.protocol.turns import Turn, TurnError, TurnItemsView, TurnStatus
 
 
+class ConversationGitInfo(TypedDict):
+    sha: Nullable[str]
+    branch: Nullable[str]
+    origin_url: Nullable[str]
+
+
+class ConversationSummary(TypedDict):
+    conversationId: str
+    path: str
+    preview: str
+    timestamp: Nullable[str]
+    updatedAt: Nullable[str]
+    modelProvider: str
+    cwd: str
+    cliVersion: str
+    # As rollouts spell it.
+    source: str | dict[str, Any]
+    gitInfo: Nullable[ConversationGitInfo]
+
+
+class GetConversationSummaryParams(TypedDict, total=False):
+    rolloutPath: str
+    conversationId: str
+
+
+class GetConversationSummaryResponse(TypedDict):
+    summary: ConversationSummary
+
+
 class RolloutCompressResponse(TypedDict):
     pass
 

@@ -136,7 +136,7 @@ class Connection(Peer):
             return
         scope = route.method.scope
         key = scope and scope.key(self, params)
-        context = Context(self, self._scheduler.enter(key, scope.shared) if scope and key else None)
+        context = Context(self, self._scheduler.enter(key, scope.shared) if scope and key else None, request_id)
         if route.inline and (context.ticket is None or context.ticket.granted):
             self._run_inline(route, context, params, request_id, respond)
         elif len(self._requests) >= MAX_OPEN_REQUESTS:

@@ -45,10 +45,10 @@ def method(
 
 
 class Context:
-    __slots__ = ("app", "follow_ups", "peer", "ticket")
+    __slots__ = ("app", "follow_ups", "peer", "request_id", "ticket")
 
-    def __init__(self, peer: Peer, ticket: Ticket | None) -> None:
-        self.app, self.peer, self.ticket = peer.app, peer, ticket
+    def __init__(self, peer: Peer, ticket: Ticket | None, request_id: int | str) -> None:
+        self.app, self.peer, self.ticket, self.request_id = peer.app, peer, ticket, request_id
         self.follow_ups: list[Callable[[], object]] = []
 
     def after(self, follow_up: Callable[[], object]) -> None:

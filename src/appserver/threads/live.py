@@ -9,33 +9,43 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.config.store import ConfigStore
 from appserver.protocol.errors import TurnFailure
+from appserver.runtime.clock import new_id, now_ms
 from appserver.runtime.owner import Owner
 from appserver.runtime.peer import Peer, Question
 from appserver.runtime.wire import notification
 from appserver.threads import records
 from appserver.threads.announce import announce
+from appserver.threads.rollout.encode import lines_of
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
     from appserver.protocol.threads import ThreadActiveFlag, ThreadStatus
-    from appserver.runtime.app import App
     from appserver.threads.history import History
-    from appserver.threads.rollout import RolloutWriter
+    from appserver.threads.registry import Threads
+    from appserver.threads.rollout.writer import RolloutWriter
     from appserver.threads.settings import Origin, Settings
 
 
+Observer = Callable[[int, records.Record], None]
+
+
 class LiveThread(Owner):
-    def __init__(self, app: App, origin: Origin, history: History, rollout: RolloutWriter | None) -> None:
+    def __init__(self, threads: Threads, origin: Origin, history: History, rollout: RolloutWriter | None) -> None:
         """A thread without a rollout is ephemeral."""
         super().__init__()
-        self.app, self.origin, self.history, self.rollout = app, origin, history, rollout
+        self._threads = threads
+        self.app, self.origin, self.history, self.rollout = threads.app, origin, history, rollout
         self.id = origin.id
+        self.updated_ms = self.recency_ms = origin.created_ms
+        # The position in its rollouts at which this process took the thread over.
+        self.loaded_at = 0
         self.config_overrides: dict[str, Any] | None = None
         self.raw_events = False
         self.subscribers: set[Peer] = set()
-        # The last number spent. Observers get a record's first number: `Deltas` spends one for each of its texts.
+        # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0
-        self.observers: list[Callable[[int, records.Record], None]] = []
+        self.observers: list[Observer] = []
+        self._unobserved: list[tuple[int, records.Record]] | None = None
         self._holds = 0
         self.status: ThreadStatus = {"type": "idle"}
         self.active_turn_id: str | None = None
@@ -55,36 +65,70 @@ class LiveThread(Owner):
 
     def commit(self, record: records.Record) -> None:
         """Stores a change and shows it. Raises OSError, having shown nothing, when it cannot be stored."""
+        first = self._store(record)
+        self._show(first, record)
+
+    def _store(self, record: records.Record) -> int:
+        first, last = self.sequence + 1, self.sequence + records.width(record)
         if self.rollout:
-            self.rollout.append(record)
-        self._show(record)
+            try:
+                self.rollout.append(lines_of(record, self.id, self.history.settings), first, last)
+            except OSError as error:
+                raise OSError(error.errno, f"cannot save the thread: {error.strerror}", self.rollout.path) from None
+            if not self.active_turn_id and type(record) is not records.TurnStarted:
+                self.rollout.rest()
+        self.sequence = last
+        return first
 
     async def end_turn(self, record: records.TurnEnded) -> None:
         """The turn is on disk before a client hears that it ended. If it cannot be, it ends as failed."""
+        first = 0
         try:
-            if self.rollout:
-                self.rollout.append(record)
-                await asyncio.to_thread(self.rollout.sync)
+            first = self._store(record)
+            # What is committed during the sync has later numbers, so observers get it after this.
+            self._unobserved = []
+            await self.sync()
         except OSError as error:
             record.turn["status"] = "failed"
-            record.turn["error"] = TurnFailure(f"cannot save the turn: {error.strerror}").view()
-        self._show(record)
+            record.turn["error"] = record.turn["error"] or TurnFailure(str(error)).view()
+        if not first:
+            first = self.sequence = self.sequence + 1
+        later, self._unobserved = self._unobserved or [], None
+        self._show(first, record)
+        for each in later:
+            self._observe(*each)
 
-    def _show(self, record: records.Record) -> None:
+    async def sync(self) -> None:
+        """Returns once all that was committed is on disk."""
+        if self.rollout:
+            self.rollout.rest()
+            await self.rollout.sync()
+
+    def _show(self, first: int, record: records.Record) -> None:
         self.history.apply(record)
         if type(record) is records.TurnStarted:
             self.active_turn_id = record.turn["id"]
+            self.updated_ms = self.recency_ms = now_ms()
             self._update_activity()
         elif type(record) is records.TurnEnded:
-            self.active_turn_id = None
+            self.active_turn_id, self.updated_ms = None, now_ms()
+            self._threads.unload_when_idle(self)
             self._set_status({"type": "systemError"} if record.turn["status"] == "failed" else {"type": "idle"})
         if self.subscribers and (announcement := announce(self.id, record, self.raw_events)):
             for peer in self.subscribers:
                 peer.deliver(*announcement)
-        first = self.sequence + 1
-        self.sequence += len(record.texts) if type(record) is records.Deltas else 1
-        for observe in self.observers:
+        self._observe(first, record)
+
+    def _observe(self, first: int, record: records.Record) -> None:
+        if self._unobserved is not None:
+            self._unobserved.append((first, record))
+            return
+        for observe in (*self.observers, *self._threads.observers.get(self.id, ())):
             observe(first, record)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.subscribers or self.active_turn_id or self._holds or self._questions)
 
     @contextlib.contextmanager
     def busy(self) -> Iterator[None]:
@@ -94,6 +138,7 @@ class LiveThread(Owner):
             yield
         finally:
             self._holds -= 1
+            self._threads.unload_when_idle(self)
 
     def notify(self, method: str, params: Mapping[str, Any]) -> None:
         """Tells the subscribers of something that is not history. `threadId` is added."""
@@ -109,14 +154,23 @@ class LiveThread(Owner):
     async def ask(self, method: str, params: Mapping[str, Any], flag: ThreadActiveFlag | None = None) -> Any:
         """Asks the subscribers, and those that come later. None means an error or a malformed answer."""
         question = Question(method, {"threadId": self.id, **params})
+        asked = answer = None
+        if flag == "waitingOnApproval":
+            self.commit(asked := records.ApprovalAsked(self.active_turn_id, new_id(), method, dict(params), now_ms()))
         self._questions[question] = flag
         self._update_activity()
         try:
             for peer in self.subscribers:
                 peer.ask(question)
-            return await question.answer
+            answer = await question.answer
+            return answer
         finally:
             del self._questions[question]
+            if asked:
+                # The next record fails the turn, if the disk is still full.
+                with contextlib.suppress(OSError):
+                    self.commit(records.ApprovalAnswered(asked.turn_id, asked.id, answer, now_ms()))
+            self._threads.unload_when_idle(self)
             self.notify("serverRequest/resolved", {"requestId": question.id})
             self._update_activity()
 
@@ -131,6 +185,7 @@ class LiveThread(Owner):
     def unsubscribe(self, peer: Peer) -> None:
         self.subscribers.discard(peer)
         peer.get(_Subscriptions).threads.discard(self)
+        self._threads.unload_when_idle(self)
 
     def _update_activity(self) -> None:
         if self.active_turn_id:

@@ -61,6 +61,32 @@ class UsageCounted(NamedTuple):
     usage: ThreadTokenUsage
 
 
+class Reverted(NamedTuple):
+    """The thread's last turns are gone, from its history and from its model's context."""
+
+    turn_ids: list[str]
+    # The context that is left, when Codex could not work that out by counting the user's messages.
+    restated: list[dict[str, Any]] | None = None
+
+
+class ApprovalAsked(NamedTuple):
+    turn_id: str | None
+    id: str
+    method: str
+    params: dict[str, Any]
+    at_ms: int
+
+
+class ApprovalAnswered(NamedTuple):
+    turn_id: str | None
+    id: str
+    answer: Any
+    at_ms: int
+
+
+# Codex's format has no line for these, so they are stored by their names and fields.
+OURS_ALONE = (ApprovalAsked, ApprovalAnswered)
+
 Record = (
     SettingsApplied
     | TurnStarted
@@ -71,4 +97,14 @@ Record = (
     | ContextAdded
     | ContextReplaced
     | UsageCounted
+    | Reverted
+    | ApprovalAsked
+    | ApprovalAnswered
 )
+
+
+def width(record: Record) -> int:
+    """How many numbers a record spends: one for each event that it stands for. A turn is accepted, then started."""
+    if type(record) is Deltas:
+        return len(record.texts)
+    return 2 if type(record) is TurnStarted else 1

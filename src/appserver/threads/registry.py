@@ -1,62 +1,193 @@
-"""The threads that are loaded, and how one comes to be."""
+"""The threads that are loaded: how one comes to be, and how it goes."""
 
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
+import itertools
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from appserver.protocol.errors import RpcError
-from appserver.threads import rollout
+from appserver.runtime import log
+from appserver.threads import ids, records
+from appserver.threads.git_info import git_info
 from appserver.threads.history import History
-from appserver.threads.live import LiveThread
+from appserver.threads.live import LiveThread, Observer
+from appserver.threads.rollout import meta
+from appserver.threads.rollout.locks import WriterLock, is_held
+from appserver.threads.rollout.writer import RolloutWriter, path_for
 
 if TYPE_CHECKING:
+    from appserver.protocol.turns import Turn
     from appserver.runtime.app import App
+    from appserver.threads.rollout.stored import StoredThread
     from appserver.threads.settings import Origin, Settings
+
+T = TypeVar("T")
+
+# A stored thread goes soon, so that another process can take it over. An ephemeral one cannot come back.
+_UNLOAD_SECONDS, _UNLOAD_EPHEMERAL_SECONDS = 0.25, 60
+_REPLAY_BATCH = 64
 
 
 class Threads:
     def __init__(self, app: App) -> None:
-        self._app = app
+        self.app = app
         self.loaded: dict[str, LiveThread] = {}
+        # By thread id. These go on observing a thread that unloads and loads again.
+        self.observers: dict[str, list[Observer]] = {}
+        self._changing: dict[str, asyncio.Task[object]] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
 
     def live(self, thread_id: str) -> LiveThread:
-        if thread := self.loaded.get(thread_id):
+        if thread := self.loaded.get(thread_id) or self.loaded.get(ids.checked(thread_id)):
             return thread
         raise RpcError(f"thread not found: {thread_id}")
 
     def create(self, origin: Origin, settings: Settings, *, ephemeral: bool = False) -> LiveThread:
-        writer = None if ephemeral else rollout.RolloutWriter(rollout.path_for(self._app.home, origin))
-        if writer:
-            writer.append(origin)
-        thread = LiveThread(self._app, origin, History(), writer)
-        thread.apply_settings(settings)
+        writer = None
+        if not ephemeral:
+            origin = origin._replace(git=git_info(settings.cwd))
+            writer = self.new_writer(origin)
+        thread = LiveThread(self, origin, History(), writer)
+        try:
+            if writer:
+                writer.create(meta.to_stored(origin, settings), reserving=True)
+            thread.apply_settings(settings)
+        except BaseException:
+            if writer:
+                writer.close()
+            raise
         self.loaded[thread.id] = thread
         return thread
 
-    async def resume(self, thread_id: str) -> LiveThread:
-        if thread_id not in self.loaded:
-            path, origin, history = await asyncio.to_thread(self.read, thread_id)
-            self.loaded[thread_id] = LiveThread(self._app, origin, history, rollout.RolloutWriter(path))
-        return self.loaded[thread_id]
+    def new_writer(self, origin: Origin, ordinal: int = 0) -> RolloutWriter:
+        home = self.app.home
+        path, lock = path_for(home, origin.id, origin.created_ms), WriterLock(home, origin.id)
+        return RolloutWriter(path, lock, ordinal if origin.history_mode == "paginated" else None)
 
-    def read(self, thread_id: str) -> tuple[str, Origin, History]:
-        import glob
+    async def resume(self, thread_id: str, path: str | None = None) -> LiveThread:
+        """Loads a thread unless it is loaded: from `path`, or else from its current rollout in our home."""
+        from appserver.threads.loading import load
 
-        for path in glob.iglob(f"{glob.escape(self._app.home)}/sessions/*/*/*/*-{glob.escape(thread_id)}.jsonl"):
-            origin, stored = rollout.read(path)
-            history = History()
-            for record in stored:
-                history.apply(record)
-            return path, origin, history
-        raise RpcError(f"no rollout found for thread id {thread_id}")
+        thread_id = ids.checked(thread_id, "session")
+        await self.settled(thread_id)
+        if thread := self.loaded.get(thread_id):
+            self.unload_when_idle(thread)
+            return thread
+        task = self._changing[thread_id] = self.app.spawn(_outcome(load(self, thread_id, path)))
+        task.add_done_callback(lambda _: self._changing.pop(thread_id))
+        outcome = await asyncio.shield(task)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    async def unload(self, thread: LiveThread) -> None:
-        if self.loaded.pop(thread.id, None):
+    async def settled(self, thread_id: str) -> None:
+        """Waits while this thread is loading or unloading."""
+        while task := self._changing.get(thread_id):
+            await asyncio.wait([task])
+
+    async def read(self, thread_id: str, work: Callable[[StoredThread], T], missing: str | None = None) -> T:
+        """Runs `work` off the loop, on a thread as it is stored. `missing` is the error when it is not."""
+        from appserver.threads.reader import NOT_LOADED, Reader
+
+        thread_id = ids.checked(thread_id)
+        reader, thread = self.app.get(Reader), self.loaded.get(thread_id)
+        if thread and not thread.rollout:
+            raise RpcError(f"ephemeral threads keep no history: {thread_id}")
+
+        def run() -> T:
+            path = thread.rollout.path if thread and thread.rollout else reader.locate(thread_id, missing or NOT_LOADED)
+            with reader.opened(path) as stored:
+                stored.live_from = thread.loaded_at if thread else None
+                return work(stored)
+
+        return await asyncio.to_thread(run)
+
+    async def turns(self, thread_id: str) -> list[Turn]:
+        return await self.read(thread_id, lambda stored: stored.turns(stored.outline.spans))
+
+    async def replay(self, thread_id: str, after: int = 0) -> AsyncIterator[list[tuple[int, records.Record]]]:
+        """The stored records that spent a number past `after`, in batches, each with its first number."""
+        from appserver.threads.rollout.stored import replay
+
+        if (thread := self.loaded.get(thread_id)) and not thread.rollout:
+            return
+        chain, end, closing = await self.read(thread_id, lambda s: (s.chain, s.outline.end, self._closing(s)))
+        unseen = itertools.chain(replay(chain, after, end), (each for each in closing if each[0] > after))
+        while batch := await asyncio.to_thread(lambda: list(itertools.islice(unseen, _REPLAY_BATCH))):
+            yield batch
+
+    async def last_sequence(self, thread_id: str) -> int:
+        """Every record so far has a number up to this, and every later one a greater."""
+        if thread := self.loaded.get(thread_id):
+            return thread.sequence
+        return await self.read(thread_id, lambda stored: stored.outline.numbering.spent + len(self._closing(stored)))
+
+    def _closing(self, stored: StoredThread) -> list[tuple[int, records.Record]]:
+        """How a turn that died will end when its thread is next resumed, under the numbers that it will have then."""
+        closing = stored.closing_records()
+        if not closing or is_held(self.app.home, stored.chain.origin.id):
+            return []
+        return list(enumerate(closing, stored.outline.numbering.spent + 1))
+
+    def unload_when_idle(self, thread: LiveThread) -> None:
+        if not thread.is_idle or self.loaded.get(thread.id) is not thread:
+            return
+        delay = _UNLOAD_SECONDS if thread.rollout else _UNLOAD_EPHEMERAL_SECONDS
+        try:
+            delay = float(thread.config().get("thread_unload_delay_secs", default=delay))
+        except (RpcError, OSError, TypeError, ValueError):
+            log.debug("the configuration gives no unload delay", thread=thread.id)
+        self._cancel_timer(thread.id)
+        self._timers[thread.id] = asyncio.get_running_loop().call_later(delay, self._unload_if_idle, thread)
+
+    def _unload_if_idle(self, thread: LiveThread) -> None:
+        del self._timers[thread.id]
+        # A sub-agent stays for its parent, and a parent for the sub-agents that are still at work.
+        if self._is_family_idle(thread) and thread.origin.parent_id not in self.loaded:
+            self._begin_unload(thread, announced=True)
+        elif thread.is_idle and (parent := self.loaded.get(thread.origin.parent_id or "")):
+            self.unload_when_idle(parent)
+
+    def _is_family_idle(self, thread: LiveThread) -> bool:
+        children = (each for each in self.loaded.values() if each.origin.parent_id == thread.id)
+        return thread.is_idle and not any(child.active_turn_id for child in children)
+
+    def _cancel_timer(self, thread_id: str) -> None:
+        if timer := self._timers.pop(thread_id, None):
+            timer.cancel()
+
+    async def unload(self, thread: LiveThread, *, announced: bool = True) -> None:
+        self._begin_unload(thread, announced=announced)
+        await self.settled(thread.id)
+
+    def _begin_unload(self, thread: LiveThread, *, announced: bool) -> None:
+        async def close() -> None:
             await thread.aclose()
-            self._app.broadcast("thread/status/changed", {"threadId": thread.id, "status": {"type": "notLoaded"}})
-            self._app.broadcast("thread/closed", {"threadId": thread.id})
+            self.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": {"type": "notLoaded"}})
+            if announced:
+                self.app.broadcast("thread/closed", {"threadId": thread.id})
+            for child in [each for each in self.loaded.values() if each.origin.parent_id == thread.id]:
+                self.unload_when_idle(child)
+
+        if self.loaded.get(thread.id) is thread:
+            del self.loaded[thread.id]
+            self._cancel_timer(thread.id)
+            task = self._changing[thread.id] = self.app.spawn(close())
+            task.add_done_callback(lambda _: self._changing.pop(thread.id))
 
     async def aclose(self) -> None:
-        threads, self.loaded = list(self.loaded.values()), {}
-        await asyncio.gather(*(thread.aclose() for thread in threads))
+        while self.loaded or self._changing:
+            threads, self.loaded = list(self.loaded.values()), {}
+            for thread_id in list(self._timers):
+                self._cancel_timer(thread_id)
+            await asyncio.gather(*(thread.aclose() for thread in threads), *map(self.settled, list(self._changing)))
+
+
+async def _outcome(work: Awaitable[T]) -> T | Exception:
+    """A refusal is for the caller to report, and no failure of the task."""
+    try:
+        return await work
+    except Exception as error:
+        return error

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from appserver.version import CODEX_VERSION
+
 if TYPE_CHECKING:
     from appserver.protocol.common import Personality, ReasoningSummary
     from appserver.protocol.models import CollaborationMode
     from appserver.protocol.permissions import ActivePermissionProfile, ApprovalsReviewer, AskForApproval, SandboxPolicy
-    from appserver.protocol.threads import DynamicToolSpec, SessionSource
+    from appserver.protocol.threads import DynamicToolSpec, GitInfo, SessionSource, ThreadHistoryMode
 
 
 class Origin(NamedTuple):
@@ -25,6 +27,10 @@ class Origin(NamedTuple):
     agent_nickname: str | None = None
     agent_role: str | None = None
     dynamic_tools: list[DynamicToolSpec] | None = None
+    attached_to_id: str | None = None
+    history_mode: ThreadHistoryMode = "paginated"
+    cli_version: str = CODEX_VERSION
+    git: GitInfo | None = None
 
 
 class Settings(NamedTuple):

@@ -4,66 +4,67 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from appserver.version import CODEX_VERSION
-
 if TYPE_CHECKING:
     from appserver.protocol.threads import Thread
-    from appserver.threads.history import History
     from appserver.threads.live import LiveThread
-    from appserver.threads.settings import Origin
+    from appserver.threads.settings import Origin, Settings
 
 
-def stored_view(path: str | None, origin: Origin, history: History, *, with_turns: bool = False) -> Thread:
-    settings = history.settings
-    assert settings
-    created = origin.created_ms // 1000
+def bare_view(
+    path: str | None, origin: Origin, settings: Settings, preview: str, updated_ms: int, recency_ms: int
+) -> Thread:
+    """A thread that is not loaded, without its turns and its labels."""
     return {
         "id": origin.id,
         "environments": None,
         "extra": None,
         "sessionId": origin.session_id,
         "forkedFromId": origin.forked_from_id,
-        "attachedToThreadId": None,
+        "attachedToThreadId": origin.attached_to_id,
         "parentThreadId": origin.parent_id,
-        "preview": history.preview,
+        "preview": preview,
         "ephemeral": path is None,
         "section": None,
         "sectionEnteredAt": None,
         "projectId": None,
-        "historyMode": "paginated",
+        "historyMode": origin.history_mode,
         "modelProvider": settings.provider,
-        "model": settings.model,
+        "model": settings.model or None,
         "reasoningEffort": settings.effort,
-        "createdAt": created,
-        "updatedAt": created,
-        "recencyAt": created,
+        "createdAt": origin.created_ms // 1000,
+        "updatedAt": updated_ms // 1000,
+        "recencyAt": recency_ms // 1000,
         "status": {"type": "notLoaded"},
         "path": path,
         "cwd": settings.cwd,
-        "cliVersion": CODEX_VERSION,
+        "cliVersion": origin.cli_version,
         "originator": origin.originator,
         "source": origin.source,
         "canAcceptDirectInput": None,
         "threadSource": origin.thread_source,
         "agentNickname": origin.agent_nickname,
         "agentRole": origin.agent_role,
-        "gitInfo": None,
+        "gitInfo": origin.git,
         "name": None,
         "daybreakEnabled": None,
         "daybreakProgramPropagationEnrolled": None,
-        "turns": history.turns() if with_turns else [],
+        "turns": [],
     }
 
 
-def live_view(thread: LiveThread, *, with_turns: bool = False) -> Thread:
-    view = stored_view(
-        thread.rollout.path if thread.rollout else None, thread.origin, thread.history, with_turns=with_turns
-    )
+def live_view(thread: LiveThread) -> Thread:
+    """Without labels, of which a new thread has none."""
+    path, preview = thread.rollout.path if thread.rollout else None, thread.history.preview
+    view = bare_view(path, thread.origin, thread.settings, preview, thread.updated_ms, thread.recency_ms)
+    view["canAcceptDirectInput"] = True
+    show_loaded(view, thread)
+    return view
+
+
+def show_loaded(view: Thread, thread: LiveThread) -> None:
     settings = thread.settings
     view["environments"] = [
         {"environmentId": "local", "cwd": settings.cwd, "runtimeWorkspaceRoots": settings.workspace_roots}
-    ]
+    ][: settings.has_environment]
     view["status"] = thread.status
-    view["canAcceptDirectInput"] = True
     view["daybreakProgramPropagationEnrolled"] = False
-    return view

@@ -1,0 +1,162 @@
+"""Going on from a stored thread: in it, or in a fork of it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from appserver.agent.opening import configure, new_origin, opened, resumed_settings
+from appserver.agent.overrides import initial_settings
+from appserver.protocol.errors import RpcError
+from appserver.rpc.methods import Context, method
+from appserver.scopes.keys import THREAD_OR_PATH
+from appserver.threads import forking, ids, paging
+from appserver.threads.editing import inherit_labels, inject
+from appserver.threads.loading import resolve
+from appserver.threads.reader import NO_ROLLOUT, Reader
+from appserver.threads.registry import Threads
+from appserver.threads.summary import describe
+
+if TYPE_CHECKING:
+    from appserver.protocol.threads import (
+        ThreadForkParams,
+        ThreadForkResponse,
+        ThreadResumeParams,
+        ThreadResumeResponse,
+        TurnsPage,
+    )
+    from appserver.protocol.turns import Turn
+    from appserver.threads.live import LiveThread
+    from appserver.threads.rollout.stored import StoredThread
+
+
+@method("thread/resume", scope=THREAD_OR_PATH)
+async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeResponse:
+    """Load a stored thread, or join a loaded one, and subscribe to it."""
+    threads = ctx.app.get(Threads)
+    before = set(threads.loaded)
+    thread = await _resumed(ctx, params)
+    with thread.busy():
+        # As in Codex, joining a thread that is in use changes nothing for those who use it.
+        if not thread.subscribers and not thread.active_turn_id:
+            settings = resumed_settings(ctx.app, thread.settings, params, thread.config_overrides)
+            configure(thread, params)
+            thread.apply_settings(settings)
+        view = await describe(ctx.app, thread.id)
+        view["turns"], first_page, cursors = await _history(thread, params)
+    view["status"] = thread.status
+    if thread.id not in before:
+        ctx.after(lambda: ctx.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": thread.status}))
+    ctx.after(lambda: _join(ctx, thread))
+    return {
+        **opened(thread, view),
+        "collaborationMode": thread.settings.collaboration_mode,
+        "initialTurnsPage": first_page,
+        "turnsBackwardsCursor": cursors[0],
+        "itemsBackwardsCursor": cursors[1],
+    }
+
+
+async def _resumed(ctx: Context, params: ThreadResumeParams) -> LiveThread:
+    threads, thread_id, path = ctx.app.get(Threads), params["threadId"], params.get("path") or None
+    running = threads.loaded.get(thread_id)
+    if (history := params.get("history")) is not None:
+        if running:
+            raise RpcError(f"cannot resume thread {thread_id} with history while it is already running")
+        if not history:
+            raise RpcError("history must not be empty")
+        thread = threads.create(new_origin(ctx.peer, params), initial_settings(ctx.app, params))
+        with thread.busy():
+            await inject(thread, history)
+        return thread
+    if path:
+        if not running:
+            thread_id, path = await asyncio.to_thread(resolve, ctx.app, path)
+            running = threads.loaded.get(thread_id)
+        active = running.rollout.path if running and running.rollout else None
+        if active and os.path.realpath(active) != os.path.realpath(os.path.join(ctx.app.home, path)):
+            raise RpcError(
+                f"cannot resume running thread {thread_id} with stale path: requested `{path}`, active `{active}`"
+            )
+    if running and not running.rollout:
+        raise RpcError(NO_ROLLOUT.format(thread_id))
+    return await threads.resume(thread_id, path)
+
+
+async def _history(
+    thread: LiveThread, params: Mapping[str, Any]
+) -> tuple[list[Turn], TurnsPage | None, tuple[str | None, str | None]]:
+    """As it is at this instant, so that a client who subscribes now misses nothing of a running turn."""
+    wanted, seen = params.get("initialTurnsPage"), thread.sequence
+    turns: list[Turn] = []
+
+    def read(stored: StoredThread) -> tuple[list[Turn], TurnsPage | None, tuple[str | None, str | None]]:
+        if not params.get("excludeTurns"):
+            last = max(0, len(turns) - 1)
+            turns[last:] = stored.turns(stored.outline.spans[last:])
+        return turns, None if wanted is None else paging.turns_page(stored, wanted), paging.backwards_cursors(stored)
+
+    if not thread.rollout:
+        return [], None, (None, None)
+    found = await thread.app.get(Threads).read(thread.id, read)
+    if thread.sequence != seen:
+        # Only the last turn is read again, and here, where nothing can be committed meanwhile.
+        with thread.app.get(Reader).opened(thread.rollout.path) as stored:
+            stored.live_from = thread.loaded_at
+            found = read(stored)
+    return found
+
+
+def _join(ctx: Context, thread: LiveThread) -> None:
+    history = thread.history
+    if history.usage:
+        counted = {"threadId": thread.id, "turnId": history.usage_turn_id, "tokenUsage": history.usage}
+        ctx.peer.notify("thread/tokenUsage/updated", counted)
+    thread.subscribe(ctx.peer)
+
+
+@method("thread/fork", scope=THREAD_OR_PATH)
+async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
+    """Make a thread with another's history, whole or up to a turn, and subscribe to it."""
+    threads, ephemeral = ctx.app.get(Threads), bool(params.get("ephemeral"))
+    last, before, attached = params.get("lastTurnId"), params.get("beforeTurnId"), params.get("attachToSource")
+    if last is not None and before is not None:
+        raise RpcError("`beforeTurnId` cannot be combined with `lastTurnId`")
+    if attached and (ephemeral or params.get("deferGoalContinuation")):
+        raise RpcError("`attachToSource` cannot be combined with `ephemeral` or `deferGoalContinuation`")
+    path = await _source_path(ctx, params)
+    cut = await asyncio.to_thread(forking.find_cut, threads, path, last, before)
+    source = cut.chain.origin
+    if ephemeral and source.history_mode == "paginated" and not params.get("excludeTurns"):
+        raise RpcError("ephemeral paginated thread/fork requires `excludeTurns: true`")
+    settings = resumed_settings(ctx.app, cut.settings, params, None)
+    origin = new_origin(ctx.peer, params)._replace(
+        forked_from_id=source.id,
+        attached_to_id=source.id if attached else None,
+        dynamic_tools=source.dynamic_tools,
+        history_mode=source.history_mode,
+    )
+    thread = await forking.fork(threads, cut, origin, settings, ephemeral=ephemeral)
+    configure(thread, params)
+    with thread.busy():
+        if not ephemeral:
+            await inherit_labels(ctx.app, source.id, thread.id, with_goal=bool(params.get("deferGoalContinuation")))
+        view = await describe(ctx.app, thread.id)
+        turns, _, _ = await _history(thread, params)
+    ctx.after(lambda: _join(ctx, thread))
+    if not attached:
+        ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))
+    return opened(thread, {**view, "turns": turns})
+
+
+async def _source_path(ctx: Context, params: ThreadForkParams) -> str:
+    if path := params.get("path"):
+        return (await asyncio.to_thread(resolve, ctx.app, path))[1]
+    thread_id = ids.checked(params["threadId"], "session")
+    if (source := ctx.app.get(Threads).loaded.get(thread_id)) and source.rollout:
+        # A fork must not point at bytes that a power cut could take.
+        await source.sync()
+        return source.rollout.path
+    return await asyncio.to_thread(ctx.app.get(Reader).locate, thread_id)

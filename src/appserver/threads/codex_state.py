@@ -1,0 +1,42 @@
+"""Reads what a user has set in Codex's own database. We never write it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from appserver.config.store import ConfigStore
+from appserver.protocol.errors import RpcError
+from appserver.runtime import log
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
+
+
+class _Place:
+    def __init__(self, app: App) -> None:
+        folder = None
+        with contextlib.suppress(RpcError):
+            folder = app.get(ConfigStore).load().get("sqlite_home")
+        self.path = os.path.join(app.home, folder or os.environ.get("CODEX_SQLITE_HOME") or "", "state_5.sqlite")
+
+
+def query(app: App, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    """No rows where there is no database, or one too old for the question. Blocks, briefly."""
+    path = app.get(_Place).path
+    if not os.path.exists(path):
+        return []
+    import sqlite3
+    from urllib.parse import quote
+
+    # Opening it just read-only would create the log, which exists already whenever Codex has the database open.
+    mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
+    try:
+        with contextlib.closing(sqlite3.connect(f"file:{quote(path)}?{mode}", 1, uri=True)) as connection:
+            connection.row_factory = sqlite3.Row
+            return list(map(dict, connection.execute(sql, values)))
+    except sqlite3.Error as error:
+        log.debug("cannot read Codex's database", cause=str(error))
+        return []

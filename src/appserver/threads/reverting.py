@@ -1,0 +1,39 @@
+"""Takes back a thread's last turns. Their lines stay in the rollout, so no fork of them is harmed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from appserver.protocol.errors import RpcError
+from appserver.threads import records
+from appserver.threads.registry import Threads
+
+if TYPE_CHECKING:
+    from appserver.threads.live import LiveThread
+    from appserver.threads.rollout.outline import Span
+    from appserver.threads.rollout.stored import StoredThread
+
+
+async def revert(thread: LiveThread, choose: Callable[[StoredThread], list[Span]]) -> None:
+    """`choose` gives the turns to drop: one, and all after it."""
+
+    def work(stored: StoredThread) -> tuple[list[str], list[dict[str, Any]]]:
+        spans = choose(stored)
+        return [span.turn["id"] for span in spans], stored.history(spans[0].start).context if spans else []
+
+    while True:
+        seen = thread.sequence
+        turn_ids, left = await thread.app.get(Threads).read(thread.id, work)
+        if thread.active_turn_id:
+            raise RpcError("Cannot rollback while a turn is in progress.")
+        if thread.sequence == seen:
+            break
+    if not turn_ids:
+        return
+    context = thread.history.context
+    asked = sum(item.get("role") == "user" for item in context[len(left) :])
+    is_countable = asked == len(turn_ids) and context[: len(left)] == left
+    thread.commit(records.Reverted(turn_ids, None if is_countable else left))
+    thread.history.context = left
+    await thread.sync()

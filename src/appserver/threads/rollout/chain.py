@@ -1,0 +1,122 @@
+"""A thread's lines: those of the rollouts that it was forked from, then its own. Reading blocks, in flat memory.
+
+A position counts bytes from the start of the whole chain. It never changes, since rollouts are only appended to.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, cast
+
+import orjson
+
+from appserver.protocol.errors import INTERNAL_ERROR, RpcError
+from appserver.threads.rollout.decode import UNREADABLE
+from appserver.threads.rollout.meta import VERSION, first_settings, origin_of
+from appserver.threads.rollout.spelling import Json
+
+END = 1 << 62
+MAX_LENGTH = 10_000
+_BUFFER_BYTES = 1 << 16
+# Tells most lines apart without parsing them.
+_HEAD = re.compile(
+    rb'\{"timestamp":"[^"]*",(?:"ordinal":(\d+),)?(?:"appserver_seq":(\d+),)?'
+    rb'"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))(\w+)"'
+)
+
+# Position, kind, ordinal, our number (0 for an echo, None for a line that is not ours), and the line itself.
+Line = tuple[int, str, bytes | None, bytes | None, bytes]
+
+
+class Unreadable(RpcError):
+    def __init__(self, path: str, cause: object) -> None:
+        super().__init__(f"cannot read the rollout {path}: {cause}", INTERNAL_ERROR)
+
+
+class Segment(NamedTuple):
+    path: str
+    meta: Json
+    start: int
+    end: int
+
+
+class Chain:
+    def __init__(self, path: str, find_base: Callable[[str], str | None]) -> None:
+        self.path, self.meta = path, read_meta(path)
+        try:
+            self.origin, self.first_settings = origin_of(self.meta), first_settings(self.meta)
+            links = [(path, self.meta, END)]
+            while base := links[-1][1].get("history_base"):
+                base_path = find_base(base["thread_id"])
+                if not base_path or len(links) > MAX_LENGTH:
+                    raise Unreadable(path, f"it goes on from rollout {base['thread_id']}, which is missing")
+                links.append((base_path, read_meta(base_path), int(base["end_byte_offset"])))
+        except UNREADABLE as error:
+            raise Unreadable(path, f"its first line is malformed ({error!r})") from None
+        self.segments: list[Segment] = []
+        for link_path, meta, size in reversed(links):
+            start = self.segments[-1].end if self.segments else 0
+            self.segments.append(Segment(link_path, meta, start, start + size))
+
+    def lines(self, start: int = 0, end: int = END) -> Iterator[Line]:
+        """`start` is where a line begins. A last line that is still being written is left out."""
+        for segment in self.segments:
+            position, stop = max(start, segment.start), min(end, segment.end)
+            if position < stop:
+                yield from read_lines(segment.path, position - segment.start, position, stop)
+
+
+def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -> Iterator[Line]:
+    match_head = _HEAD.match
+    for data in _raw_lines(path, offset):
+        if data.endswith(b"}\n") and (head := match_head(data)):
+            ordinal, sequence, kind = head.groups()
+            yield position, kind.decode(), ordinal, sequence, data
+        elif parsed := _parsed_head(data):
+            yield position, *parsed, data
+        position += len(data)
+        if position >= stop:
+            return
+
+
+def _raw_lines(path: str, offset: int) -> Iterator[bytes]:
+    with open(path, "rb", _BUFFER_BYTES) as file:
+        if not path.endswith(".zst"):
+            file.seek(offset)
+            yield from file
+            return
+        import zstandard
+
+        try:
+            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            stream.seek(offset)
+            yield from io.BufferedReader(cast("io.RawIOBase", stream), _BUFFER_BYTES)
+        except zstandard.ZstdError as error:
+            raise Unreadable(path, error) from None
+
+
+def _parsed_head(data: bytes) -> tuple[str, bytes | None, bytes | None] | None:
+    try:
+        line = orjson.loads(data)
+        kind = line["payload"]["type"] if line["type"] == "event_msg" else line["type"]
+        ordinal, sequence = (b"%d" % line[key] if key in line else None for key in ("ordinal", "appserver_seq"))
+    except UNREADABLE:
+        return None
+    return str(kind), ordinal, sequence
+
+
+def read_meta(path: str) -> Json:
+    first = next((data for data in _raw_lines(path, 0) if data.strip()), b"")
+    try:
+        line = orjson.loads(first.removeprefix(b"\xef\xbb\xbf"))
+        meta: Json = line["payload"]
+        is_newer = meta.get("appserver", {}).get("version", VERSION) > VERSION
+        if line["type"] != "session_meta":
+            raise ValueError
+    except UNREADABLE:
+        raise Unreadable(path, "it does not start with session metadata") from None
+    if is_newer:
+        raise Unreadable(path, "a newer appserver wrote it")
+    return meta

@@ -1,0 +1,157 @@
+"""The lines of a rollout as records, whoever wrote them. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from appserver.threads import records
+from appserver.threads.rollout import items, legacy, policies
+from appserver.threads.rollout.spelling import Json, camel, camel_keys
+from appserver.threads.settings import Settings
+
+# What reading a torn line, or one of a shape that we do not know, may raise.
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+
+TURN_KINDS = frozenset({"task_started", "turn_started", "task_complete", "turn_complete", "turn_aborted"})
+ITEM_KINDS = frozenset({"item_started", "item_completed"})
+CONTEXT_KINDS = frozenset({"response_item", "compacted"})
+SETTINGS_KINDS = frozenset({"thread_settings_applied", "turn_context"})
+KINDS = TURN_KINDS | ITEM_KINDS | CONTEXT_KINDS | SETTINGS_KINDS | legacy.KINDS | {"token_count", "thread_rolled_back"}
+
+_OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
+_COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
+_NO_USAGE = dict.fromkeys((*_COUNTS, "cacheWriteInputTokens"), 0)
+
+
+class Decoder:
+    """Takes lines in order. Those of `ITEM_KINDS` and `CONTEXT_KINDS` may be left out."""
+
+    def __init__(self, settings: Settings, unnamed: int = 0) -> None:
+        self.settings = settings
+        # How many items have been named by us, since their events have no ids.
+        self.unnamed = unnamed
+        self.turn_ids: list[str] = []
+        self._turn: Any = None
+        self._implied = False
+        self._last_item: Json = {}
+        self._last_message: list[Json] = []
+
+    def decode(self, kind: str, data: bytes, position: int) -> list[records.Record]:
+        """Nothing, for a line that cannot be read."""
+        if kind not in KINDS:
+            return []
+        try:
+            line = orjson.loads(data)
+            return self._records(kind, line["payload"], line.get("appserver"), position)
+        except UNREADABLE:
+            return []
+
+    def _records(self, kind: str, payload: Json, ours: Json | None, position: int) -> list[records.Record]:
+        if kind == "response_item":
+            return [records.ContextAdded(self._turn and self._turn["id"], payload)] if "type" in payload else []
+        if kind in ITEM_KINDS:
+            return [self._item(kind, payload, ours)]
+        if kind in legacy.KINDS:
+            return self._legacy_item(payload, position)
+        if kind in SETTINGS_KINDS:
+            if ours:
+                self.settings = Settings(**{name: ours[name] for name in Settings._fields if name in ours})
+            else:
+                self.settings = policies.updated(self.settings, payload.get("thread_settings", payload))
+            return [records.SettingsApplied(self.settings)]
+        match kind:
+            case "task_started" | "turn_started":
+                return [self._start(payload, implied=False)]
+            case "token_count" if ours:
+                return [_OURS_ALONE[ours["record"]](**ours["fields"])]
+            case "token_count":
+                return [self._usage(payload["info"])] if payload["info"] else []
+            case "compacted":
+                return [_compaction(payload)]
+            case "thread_rolled_back":
+                dropped = ours["turns"] if ours else self.turn_ids[::-1][: payload["num_turns"]][::-1]
+                del self.turn_ids[max(0, len(self.turn_ids) - len(dropped)) :]
+                self._turn = None
+                return [records.Reverted(dropped)]
+        return [self._end(kind, payload, ours)]
+
+    def _start(self, payload: Json, *, implied: bool) -> records.TurnStarted:
+        self._turn = _turn(payload, "completed" if implied else "inProgress")
+        self._implied, self._last_item, self._last_message = implied, {}, []
+        self.turn_ids.append(self._turn["id"])
+        return records.TurnStarted(self._turn)
+
+    def _end(self, kind: str, payload: Json, ours: Json | None) -> records.TurnEnded:
+        begun, error = self._turn or {}, payload.get("error")
+        status = "interrupted" if kind == "turn_aborted" else "failed" if error else "completed"
+        turn = _turn(payload | {"turn_id": payload.get("turn_id") or begun["id"]}, status)
+        if error:
+            turn["error"] = {"message": error["message"], "codexErrorInfo": _error_info(error.get("codex_error_info"))}
+            turn["error"] |= {"additionalDetails": None, "misalignment": None}
+        if turn["id"] == begun.get("id"):
+            turn["startedAt"] = turn["startedAt"] or begun["startedAt"]
+            if status == "completed" and self._last_message:
+                turn |= {"items": self._last_message, "itemsView": "summary"}
+            self._turn = None
+        return records.TurnEnded(turn | ours if ours else turn)
+
+    def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
+        item: Any = items.from_stored(payload["item"])
+        item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
+        if ours:
+            item |= ours
+        if kind == "item_started":
+            return records.ItemStarted(payload["turn_id"], item)
+        if item["type"] == "agentMessage":
+            self._last_message = [item]
+        return records.ItemCompleted(payload["turn_id"], item)
+
+    def _legacy_item(self, event: Json, position: int) -> list[records.Record]:
+        item: Any = items.from_stored(legacy.item_of(event))
+        found: list[records.Record] = []
+        # The oldest rollouts mark no turns: each message from the user begins one.
+        if item["type"] == "userMessage" and (self._implied or not self._turn):
+            found.append(self._start({"turn_id": f"rollout-{position}"}, implied=True))
+        last = self._last_item
+        if item["type"] == last.get("type") == "reasoning":
+            item = last | {part: last[part] + item[part] for part in ("summary", "content")}
+        elif item["id"] is None:
+            self.unnamed += 1
+            item["id"] = f"item-{self.unnamed}"
+        self._last_item = item
+        return [*found, records.ItemCompleted(event.get("turn_id") or self.turn_ids[-1], item)]
+
+    def _usage(self, info: Json) -> records.UsageCounted:
+        usage: Any = {part: _NO_USAGE | camel_keys(info[f"{part}_token_usage"]) for part in ("total", "last")}
+        usage["modelContextWindow"] = info.get("model_context_window")
+        return records.UsageCounted(self.turn_ids[-1] if self.turn_ids else "", usage)
+
+
+def _turn(payload: Json, status: str) -> Any:
+    return {
+        "id": payload["turn_id"],
+        "rootTurnId": payload.get("root_turn_id"),
+        "items": [],
+        "itemsView": "notLoaded",
+        "status": status,
+        "error": None,
+        "startedAt": payload.get("started_at"),
+        "completedAt": payload.get("completed_at"),
+        "durationMs": payload.get("duration_ms"),
+    }
+
+
+def _error_info(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        return {camel(kind): camel_keys(details) for kind, details in stored.items()}
+    return stored and camel(stored)
+
+
+def _compaction(payload: Json) -> records.ContextReplaced:
+    summary, context = payload["message"], payload.get("replacement_history")
+    if context is None:
+        context = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": summary}]}]
+    return records.ContextReplaced(context, summary)

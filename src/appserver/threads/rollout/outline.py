@@ -1,0 +1,139 @@
+"""Where a thread's turns lie in its rollouts. One pass finds this, parsing none of the large lines. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from appserver.threads import records
+from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, UNREADABLE, Decoder
+from appserver.threads.rollout.meta import milliseconds
+
+if TYPE_CHECKING:
+    from appserver.protocol.turns import Turn
+    from appserver.threads.rollout.chain import Chain, Line
+
+
+class Numbering:
+    """Our lines carry their numbers. Any other line takes the next, past all that we had reserved."""
+
+    def __init__(self) -> None:
+        self.spent = 0
+        self._thread_id: str | None = None
+
+    def of(self, line: Line, count: int = 1) -> int:
+        """The first of the `count` numbers that a line spends, or 0 if it spends none."""
+        _, kind, _, ours, data = line
+        if ours is None and kind != "session_meta":
+            self.spent += count
+            return self.spent - count + 1
+        if ours and ours != b"0":
+            self.spent = max(self.spent, int(ours) + count - 1)
+            return int(ours)
+        try:
+            if kind == "token_count":
+                self.spent = max(self.spent, orjson.loads(data)["appserver"]["reserved"])
+            elif kind == "session_meta":
+                self._enter(orjson.loads(data)["payload"])
+        except UNREADABLE:
+            pass
+        return 0
+
+    def _enter(self, meta: dict[str, Any]) -> None:
+        # Codex's revert leaves numbered lines behind, in a part of the old file that we no longer read.
+        if meta["id"] == self._thread_id and "history_base" in meta:
+            self.spent = max(self.spent, milliseconds(meta["timestamp"]) * 1000)
+        self._thread_id = meta["id"]
+
+
+class Span:
+    """A turn, the positions of its lines, and the ordinals at those positions."""
+
+    __slots__ = ("end", "end_ordinal", "reach", "start", "start_ordinal", "turn", "unnamed")
+
+    def __init__(self, turn: Turn, start: int, ordinal: int, unnamed: int) -> None:
+        self.turn, self.unnamed = turn, unnamed
+        self.start = self.end = start
+        self.start_ordinal = self.end_ordinal = ordinal
+        # A command that outlives its turn completes past the turn's end.
+        self.reach = start
+
+
+class Outline:
+    def __init__(self, chain: Chain) -> None:
+        self.spans: list[Span] = []
+        self.by_id: dict[str, Span] = {}
+        self.compactions: list[int] = []
+        # Stretches that were reverted, in order.
+        self.cuts: list[tuple[int, int]] = []
+        self.usage: records.UsageCounted | None = None
+        self.end = self.next_ordinal = 0
+        self.numbering = Numbering()
+        self.decoder = Decoder(chain.first_settings)
+        # A sub-agent's rollout begins with its parent's context, which is no part of its own history.
+        self._first_ordinal = chain.meta.get("subagent_history_start_ordinal") or 0
+        self._open: Span | None = None
+        self._open_id = b"\0"
+        self._last_context = (-1, -1)
+
+    def extend(self, lines: Iterable[Line]) -> None:
+        number = self.numbering.of
+        for line in lines:
+            position, kind, ordinal, ours, data = line
+            self.end = position + len(data)
+            found = None
+            if ours == b"0":
+                pass
+            elif kind in ITEM_KINDS:
+                if data.find(self._open_id, 0, 300) < 0:
+                    self._take_late_item(kind, data)
+            elif kind == "compacted":
+                self.compactions.append(position)
+            elif kind in CONTEXT_KINDS:
+                self._last_context = position, self.end
+            else:
+                unnamed = self.decoder.unnamed
+                for record in (found := self.decoder.decode(kind, data, position)):
+                    self._take(record, position, int(ordinal or 0), unnamed)
+            number(line, sum(map(records.width, found)) if found else 1)
+            if ordinal:
+                self.next_ordinal = int(ordinal) + 1
+            if span := self._open:
+                span.end, span.end_ordinal = self.end, self.next_ordinal
+
+    def _take(self, record: records.Record, position: int, ordinal: int, unnamed: int) -> None:
+        match record:
+            case records.TurnStarted(turn) if ordinal >= self._first_ordinal and turn["id"] not in self.by_id:
+                # Where turns are only implied, the model's copy of the user's message comes just before.
+                if turn["status"] != "inProgress" and self._last_context[1] == position:
+                    position = self._last_context[0]
+                    if self._open:
+                        self._open.end = position
+                self._open = self.by_id[turn["id"]] = Span(turn, position, ordinal, unnamed)
+                self._open_id = b'"turn_id":%s' % orjson.dumps(turn["id"])
+                self.spans.append(self._open)
+            case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]):
+                span.turn = turn
+                if span is self._open:
+                    span.end, span.end_ordinal = self.end, ordinal + 1
+                    self._open, self._open_id = None, b"\0"
+            case records.ItemCompleted(turn_id, _) if span := self.by_id.get(turn_id):
+                span.reach = self.end
+            case records.UsageCounted():
+                self.usage = record
+            case records.Reverted(turn_ids, _) if dropped := [self.by_id[i] for i in turn_ids if i in self.by_id]:
+                self._cut(dropped[0].start)
+
+    def _take_late_item(self, kind: str, data: bytes) -> None:
+        for record in self.decoder.decode(kind, data, 0):
+            if isinstance(record, records.ItemStarted | records.ItemCompleted) and record.turn_id in self.by_id:
+                self.by_id[record.turn_id].reach = self.end
+
+    def _cut(self, start: int) -> None:
+        while self.spans and self.spans[-1].start >= start:
+            del self.by_id[self.spans.pop().turn["id"]]
+        self.compactions = [position for position in self.compactions if position < start]
+        self.cuts = [*(cut for cut in self.cuts if cut[0] < start), (start, self.end)]
+        self._open, self._open_id = None, b"\0"

@@ -1,0 +1,89 @@
+"""Where a home's rollouts are. Only names are looked at, so this needs no index. All of it blocks."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
+
+_ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NAME = re.compile(rf"rollout-.*?-({_ID})(?:_({_ID}))?\.jsonl(?:\.zst)?")
+# Some file systems keep times so coarsely that a folder may change again without its time changing.
+_SETTLED_NS = 2_000_000_000
+
+
+class Name(NamedTuple):
+    thread_id: str
+    # Codex's revert goes on in a new file, named with a second id. The greatest is the thread's current one.
+    revision: str
+
+    @property
+    def rollout_id(self) -> str:
+        """What a fork points at."""
+        return self.revision or self.thread_id
+
+
+def name_of(path: str) -> Name | None:
+    found = _NAME.fullmatch(path.rpartition("/")[2])
+    return Name(found[1], found[2] or "") if found else None
+
+
+def listing(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+class Shelf:
+    def __init__(self, app: App) -> None:
+        self.active, self.archive = f"{app.home}/sessions", f"{app.home}/archived_sessions"
+        # Holds an empty file for each deleted thread whose rollout a fork still needs.
+        self.tombstones = f"{app.home}/appserver/deleted-v1"
+        self.lineage_lock = f"{app.home}/appserver/lineage.lock"
+        self._names: dict[str, tuple[int, str]] = {}
+
+    def folders(self) -> dict[str, int]:
+        """Each folder that may hold rollouts, with the time of its last change, or 0 if that is too recent to trust."""
+        level, paths = [self.active], [self.active, self.archive]
+        for _ in ("year", "month", "day"):
+            level = [f"{folder}/{name}" for folder in level for name in listing(folder) if name.isdigit()]
+        folders, settled = {}, time.time_ns() - _SETTLED_NS
+        for path in paths + level:
+            try:
+                changed = os.stat(path).st_mtime_ns
+            except OSError:
+                continue
+            folders[path] = changed if changed < settled else 0
+        return folders
+
+    def files_of(self, any_id: str) -> list[tuple[Name, str]]:
+        """The files with this thread id or revision in their names, the current one last."""
+        found = []
+        for folder, changed in self.folders().items():
+            known, names = self._names.get(folder, (0, ""))
+            if not changed or changed != known:
+                names = "/".join(listing(folder))
+                self._names[folder] = changed, names
+            if any_id in names:
+                paths = [f"{folder}/{each}" for each in names.split("/") if any_id in each]
+                found += [(name, path) for path in paths if (name := name_of(path)) and any_id in name]
+        return sorted(found, key=lambda each: (each[0].revision, not each[1].endswith(".zst"), each[1]))
+
+    def current(self, thread_id: str) -> str | None:
+        paths = [path for name, path in self.files_of(thread_id) if name.thread_id == thread_id]
+        return paths[-1] if paths and not self.is_deleted(thread_id) else None
+
+    def base(self, rollout_id: str) -> str | None:
+        paths = [path for name, path in self.files_of(rollout_id) if name.rollout_id == rollout_id]
+        return paths[-1] if paths else None
+
+    def is_archived(self, path: str) -> bool:
+        return path.startswith(f"{self.archive}/")
+
+    def is_deleted(self, thread_id: str) -> bool:
+        return os.path.exists(f"{self.tombstones}/{thread_id}")

@@ -1,0 +1,173 @@
+"""Reads a thread from its rollouts: any of its turns, or what its model sees. All of it blocks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from appserver.protocol.errors import RpcError
+from appserver.threads import records
+from appserver.threads.history import History, preview_of
+from appserver.threads.rollout import legacy
+from appserver.threads.rollout.chain import Chain
+from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
+from appserver.threads.rollout.outline import Numbering, Outline, Span
+
+if TYPE_CHECKING:
+    from appserver.protocol.items import ThreadItem
+    from appserver.protocol.turns import Turn, TurnItemsView
+
+_SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | {"task_started", "turn_started"}
+_PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
+_ITEM_ID = re.compile(rb'"turn_id":"([^"]*)","item":\{"type":"(\w+)","id":"([^"]*)"')
+
+
+class StoredThread:
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.outline = chain, Outline(chain)
+        # Where this process took the thread over, if it has. What began earlier and has not ended was cut short.
+        self.live_from: int | None = None
+
+    def catch_up(self) -> None:
+        self.outline.extend(self.chain.lines(self.outline.end))
+
+    def span(self, turn_id: str) -> Span:
+        if span := self.outline.by_id.get(turn_id):
+            return span
+        raise RpcError(f"turn not found: {turn_id}")
+
+    def turns(self, spans: Sequence[Span], view: TurnItemsView = "full") -> list[Turn]:
+        """`spans` are neighbours, in order."""
+        items = {} if view == "notLoaded" else self.items(spans, messages_only=view == "summary")
+        turns = []
+        for span in spans:
+            turn = span.turn.copy()
+            shown = items.get(turn["id"], [])
+            turn["items"], turn["itemsView"] = _summary(shown) if view == "summary" else shown, view
+            if turn["status"] == "inProgress" and not (self._is_live(span) and span is self.outline.spans[-1]):
+                turn["status"] = "interrupted"
+            turns.append(turn)
+        return turns
+
+    def items(self, spans: Sequence[Span], *, messages_only: bool = False) -> dict[str, list[ThreadItem]]:
+        """By turn, in the order in which they began."""
+        if not spans:
+            return {}
+        found: dict[str, dict[str, Any]] = {span.turn["id"]: {} for span in spans}
+        decode = Decoder(self.chain.first_settings, spans[0].unnamed).decode
+        end = max(max(span.end, span.reach) for span in spans)
+        for position, kind, _, ours, data in self.chain.lines(spans[0].start, end):
+            if ours == b"0" or kind not in _SHOWN_KINDS:
+                continue
+            if kind in ITEM_KINDS and (head := _ITEM_ID.search(data, 0, 400)):
+                if messages_only and not head[2].endswith(b"Message"):
+                    continue
+                # Nearly every item completes, so its start only keeps its place until then.
+                if kind == "item_started" and b"\\" not in head[0]:
+                    found.get(head[1].decode(), {}).setdefault(head[3].decode(), data)
+                    continue
+            for record in decode(kind, data, position):
+                if isinstance(record, records.ItemCompleted | records.ItemStarted) and record.turn_id in found:
+                    item = record.item
+                    if not messages_only or item["type"] in ("userMessage", "agentMessage"):
+                        found[record.turn_id][item["id"]] = item
+        return {span.turn["id"]: list(self._settled(span, found[span.turn["id"]].values())) for span in spans}
+
+    def _is_live(self, span: Span) -> bool:
+        return self.live_from is not None and span.start >= self.live_from
+
+    def _settled(self, span: Span, items: Iterable[Any]) -> Iterator[Any]:
+        for item in items:
+            if type(item) is bytes:
+                started: Any = Decoder(self.chain.first_settings).decode("item_started", item, 0)
+                if not started:
+                    continue
+                item = started[0].item
+            if item.get("status") == "inProgress" and not self._is_live(span):
+                item["status"] = "failed"
+            yield item
+
+    def closing_records(self) -> list[records.Record]:
+        """What ends the last turn, if it was cut short."""
+        spans = self.outline.spans
+        if not spans or spans[-1].turn["status"] != "inProgress":
+            return []
+        turn, unfinished = spans[-1].turn, dict[str, Any]()
+        decode = Decoder(self.chain.first_settings).decode
+        for position, kind, _, _, data in self.chain.lines(spans[-1].start, self.outline.end):
+            for record in decode(kind, data, position) if kind in ITEM_KINDS else ():
+                if type(record) is records.ItemStarted and record.turn_id == turn["id"]:
+                    unfinished[record.item["id"]] = record.item
+                elif type(record) is records.ItemCompleted:
+                    unfinished.pop(record.item["id"], None)
+        closing: list[records.Record] = []
+        for item in unfinished.values():
+            if item.get("status") == "inProgress":
+                item["status"] = "failed"
+            closing.append(records.ItemCompleted(turn["id"], item))
+        return [*closing, records.TurnEnded({**turn, "status": "interrupted"})]
+
+    def history(self, end: int | None = None) -> History:
+        """The thread's state, with the context that its model had at `end`."""
+        outline, history = self.outline, History()
+        end = outline.end if end is None else end
+        history.settings = outline.decoder.settings
+        if outline.usage:
+            history.apply(outline.usage)
+        history.preview = first_preview(self.chain, end) or ""
+        for start in (*(position for position in reversed(outline.compactions) if position < end), 0):
+            changes = self._context_changes(start, end)
+            first = next(changes, None)
+            # A torn compaction replaces nothing, so go back to the one before.
+            if not start or type(first) is records.ContextReplaced:
+                break
+        if first:
+            history.apply(first)
+        for record in changes:
+            history.apply(record)
+        return history
+
+    def _context_changes(self, start: int, end: int) -> Iterator[records.Record]:
+        decode = Decoder(self.chain.first_settings).decode
+        for cut_start, cut_end in (*(cut for cut in self.outline.cuts if cut[0] >= start), (end, end)):
+            for position, kind, _, ours, data in self.chain.lines(start, min(cut_start, end)):
+                if kind in CONTEXT_KINDS and ours != b"0":
+                    yield from decode(kind, data, position)
+            start = cut_end
+
+
+def first_preview(chain: Chain, end: int) -> str | None:
+    """What the user first said. None if the thread has had no turn."""
+    decode, preview = Decoder(chain.first_settings).decode, None
+    for position, kind, _, ours, data in chain.lines(0, end):
+        if kind in _PREVIEW_KINDS and ours != b"0":
+            for record in decode(kind, data, position):
+                preview = preview_of(record.item) if type(record) is records.ItemCompleted else ""
+                if preview:
+                    return preview
+    return preview
+
+
+def replay(chain: Chain, after: int, end: int) -> Iterator[tuple[int, records.Record]]:
+    numbering, decode = Numbering(), Decoder(chain.first_settings).decode
+    for line in chain.lines(0, end):
+        position, kind, _, ours, data = line
+        is_large = kind in CONTEXT_KINDS or kind in ITEM_KINDS
+        first = numbering.of(line) if is_large else 0
+        # The end of a turn repeats its last message, so the decoder has to see those.
+        if is_large and first <= after and b'"type":"AgentMessage"' not in data[:400]:
+            continue
+        found = [] if ours == b"0" else decode(kind, data, position)
+        if not is_large:
+            first = numbering.of(line, sum(map(records.width, found)) or 1)
+        for record in found:
+            if first + records.width(record) - 1 > after:
+                yield first, record
+            first += records.width(record)
+
+
+def _summary(messages: list[ThreadItem]) -> list[ThreadItem]:
+    asked = [item for item in messages if item["type"] == "userMessage"]
+    answered = [item for item in messages if item["type"] == "agentMessage"]
+    return [*asked[:1], *answered[-1:]]
