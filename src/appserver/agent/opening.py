@@ -28,7 +28,9 @@ def resumed_settings(
     """The oldest rollouts name no model or provider, and then the configured ones do."""
     if not stored.model or not stored.provider:
         configured = initial_settings(app, {**params, "cwd": params.get("cwd") or stored.cwd})
-        stored = stored._replace(model=stored.model or configured.model, provider=stored.provider or configured.provider)
+        stored = stored._replace(
+            model=stored.model or configured.model, provider=stored.provider or configured.provider
+        )
     return overridden(app, stored, params, params.get("config") or config_overrides)
 
 

@@ -29,6 +29,11 @@ def make_private_dirs(path: str) -> None:
             os.mkdir(path, 0o700)
 
 
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
 def sync_dir(path: str) -> None:
     folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:

@@ -48,7 +48,7 @@ class Reader:
     def opened(self, path: str) -> Iterator[StoredThread]:
         """The thread as it is on disk now, for this caller alone."""
         with self._keeping:
-            kept = self._kept[path] = self._kept.pop(path, None) or _Kept()
+            kept = self._kept[path] = self._kept.pop(path, _Kept())
             if len(self._kept) > _KEPT_OUTLINES:
                 del self._kept[next(iter(self._kept))]
         with kept.lock:

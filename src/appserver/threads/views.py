@@ -63,8 +63,10 @@ def live_view(thread: LiveThread) -> Thread:
 
 def show_loaded(view: Thread, thread: LiveThread) -> None:
     settings = thread.settings
-    view["environments"] = [
-        {"environmentId": "local", "cwd": settings.cwd, "runtimeWorkspaceRoots": settings.workspace_roots}
-    ][: settings.has_environment]
+    view["environments"] = []
+    if settings.has_environment:
+        view["environments"] = [
+            {"environmentId": "local", "cwd": settings.cwd, "runtimeWorkspaceRoots": settings.workspace_roots}
+        ]
     view["status"] = thread.status
     view["daybreakProgramPropagationEnrolled"] = False

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import BinaryIO
 
-from appserver.runtime.files import sync_dir
+from appserver.runtime.files import open_private, sync_dir
 from appserver.threads.rollout.chain import Unreadable
 
 COLD_AFTER_SECONDS = 7 * 24 * 60 * 60
@@ -32,7 +32,7 @@ def decompress(path: str) -> str:
 def _convert(path: str, new_path: str, copy: Callable[[BinaryIO, BinaryIO], object]) -> str:
     draft, status = f"{new_path}.tmp", os.stat(path)
     try:
-        with open(path, "rb") as source, open(draft, "wb", opener=lambda *given: os.open(*given, 0o600)) as target:
+        with open(path, "rb") as source, open(draft, "wb", opener=open_private) as target:
             copy(source, target)
             target.flush()
             os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))

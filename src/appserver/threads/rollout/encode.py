@@ -42,7 +42,11 @@ def lines_of(record: records.Record, thread_id: str, settings: Settings | None) 
             }
             return [_event({"type": "token_count", "info": info, "rate_limits": None})]
         case records.SettingsApplied(new):
-            event = {"type": "thread_settings_applied", "thread_id": thread_id, "thread_settings": policies.applied(new)}
+            event = {
+                "type": "thread_settings_applied",
+                "thread_id": thread_id,
+                "thread_settings": policies.applied(new),
+            }
             return [_event(event, new._asdict())]
         case records.ContextReplaced(context, summary):
             return [_compacted(context, summary)]

@@ -54,7 +54,12 @@ def item_of(event: Json) -> Json:
             item = {"type": "FileChange", "status": status, "changes": event.get("changes", {})}
         case "mcp_tool_call_end":
             result, error = event["result"].get("Ok"), event["result"].get("Err")
-            item = {"type": "McpToolCall", **event["invocation"], "result": result, "error": error and {"message": error}}
+            item = {
+                "type": "McpToolCall",
+                **event["invocation"],
+                "result": result,
+                "error": error and {"message": error},
+            }
             item["status"] = "completed" if result and not result.get("isError") else "failed"
         case kind:
             item = {"type": _SAME_FIELDS[kind]}

@@ -68,7 +68,8 @@ def _origin(meta: Json, created_ms: int) -> Origin:
         dynamic_tools=_dynamic_tools(meta["dynamic_tools"]) if meta.get("dynamic_tools") else None,
         history_mode=meta.get("history_mode", "legacy"),
         cli_version=meta.get("cli_version", ""),
-        git=git and {"sha": git.get("commit_hash"), "branch": git.get("branch"), "originUrl": git.get("repository_url")},
+        git=git
+        and {"sha": git.get("commit_hash"), "branch": git.get("branch"), "originUrl": git.get("repository_url")},
     )._replace(**{name: value for name, value in ours.items() if name in Origin._fields})
 
 
