@@ -9,6 +9,7 @@ const open = () =>
   createCodexAppServer({
     defaultSettings: {
       codexPath,
+      logger: false,
       threadMode: "persistent",
       approvalPolicy: "on-request",
       sandboxPolicy: "read-only",

@@ -17,9 +17,8 @@ async def test_a_prompt_an_approval_an_interrupt_and_a_reload(rig, model, env, e
     (rig.root / "node_modules").symlink_to(node_modules)
     program = shutil.copy(Path(__file__).with_name("ai_sdk.mjs"), rig.root)
     code, out, error = await run(rig, NODE, program, executable, env=env)
-    print(out)
     assert code == 0, error
-    seen = orjson.loads(out.splitlines()[-1])
+    seen = orjson.loads(out)
     assert "touch approved" in seen.pop("approvals")[0]
     assert (rig.cwd / "approved").exists()
     assert seen == {

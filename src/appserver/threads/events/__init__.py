@@ -1,0 +1,1 @@
+"""A thread's records as numbered events, live and replayed."""
