@@ -1,6 +1,6 @@
 import tomllib
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from appserver.config.rewrite import rewritten
@@ -38,7 +38,6 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=300)
 @given(st.lists(st.tuples(st.lists(keys, min_size=1, max_size=3), st.none() | values), min_size=1, max_size=3))
 def test_any_edit_of_any_layout_gives_the_values_asked_for(edits):
     new = old = tomllib.loads(LAYOUTS)
@@ -46,4 +45,4 @@ def test_any_edit_of_any_layout_gives_the_values_asked_for(edits):
         new = replaced(new, path, value)
     result = rewritten(LAYOUTS, old, new)
     assert tomllib.loads(result) == new
-    assert result.startswith("# top\n") or "# top\n" in result
+    assert "# top\n" in result

@@ -36,7 +36,13 @@ class FakeChatgpt:
         }
         rig.model.routes["POST /oauth/token"] = self._token
         rig.model.routes["POST /oauth/revoke"] = self._revoke
-        account = {"id": ACCOUNT_ID, "workspace_backend_origin": self.url, "account_routing_override": "NO_CONSTRAINT"}
+        account = {
+            "id": ACCOUNT_ID,
+            "name": "Workspace",
+            "structure": "workspace",
+            "workspace_backend_origin": self.url.replace("http:", "https:"),
+            "account_routing_override": "NO_CONSTRAINT",
+        }
         self.route("GET /api/codex/accounts/check", {"accounts": [account]})
 
     def route(self, endpoint, answer):

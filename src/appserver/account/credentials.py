@@ -89,7 +89,11 @@ class Credentials:
 
     async def save_tokens(self, tokens: Table) -> None:
         stored = {"auth_mode": "chatgpt", "OPENAI_API_KEY": None, "tokens": tokens, "last_refresh": iso_time(now_ms())}
-        await self._save(merge(stored, {"tokens": {"account_id": of_file(stored).account_id}}))
+        try:
+            account_id = of_file(stored).account_id
+        except ValueError as error:
+            raise RpcError(f"the sign-in service gave unusable tokens: {error}") from None
+        await self._save(merge(stored, {"tokens": {"account_id": account_id}}))
 
     async def sign_out(self) -> None:
         from appserver.account import issuer

@@ -4,26 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from appserver.config.document import ConfigError
-from appserver.config.store import ConfigStore
-
 if TYPE_CHECKING:
     from appserver.config.settings import Config
-    from appserver.runtime.app import App
 
 
 def backend_url(config: Config) -> str:
     url: str = config.get("chatgpt_base_url", default="https://chatgpt.com").rstrip("/")
     return f"{url}/backend-api" if url in ("https://chatgpt.com", "https://chat.openai.com") else url
-
-
-def requires_openai_auth(app: App) -> bool:
-    try:
-        config = app.get(ConfigStore).load()
-    except ConfigError:
-        return True
-    provider = config.get("model_provider", default="openai")
-    return bool(config.get("model_providers", provider, "requires_openai_auth", default=provider == "openai"))
 
 
 def method_refusal(config: Config, *, chatgpt: bool) -> str | None:

@@ -1,4 +1,4 @@
-"""A thread's settings, from the configuration and from what a client overrides."""
+"""A thread's settings, from the configuration and from what a client overrides, within the requirements."""
 
 from __future__ import annotations
 
@@ -6,50 +6,81 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from appserver.config import permissions
+from appserver.config.permissions import Permissions
+from appserver.config.requirements import canonical
 from appserver.config.store import ConfigStore
+from appserver.config.tables import split_key
+from appserver.config.warnings import configuration_warnings, notice, warn
+from appserver.protocol.errors import RpcError
 from appserver.providers.provider import DEFAULT_MODEL, DEFAULT_PROVIDER, Provider
 from appserver.threads.settings import Settings, given
 
 if TYPE_CHECKING:
+    from appserver.config.settings import Config
     from appserver.runtime.app import App
+
+# The keys of the configuration that a thread keeps as settings of its own.
+_SETTINGS = {
+    "model": "model",
+    "model_provider": "provider",
+    "approval_policy": "approval_policy",
+    "approvals_reviewer": "reviewer",
+    "model_reasoning_effort": "effort",
+    "model_reasoning_summary": "summary",
+    "service_tier": "service_tier",
+    "personality": "personality",
+}
+_PERMISSION_KEYS = {"sandbox_mode", "default_permissions"}
 
 
 def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
-    cwd = os.path.abspath(params.get("cwd") or ".")
+    cwd = _folder(params.get("cwd") or ".")
+    warn(app.peers, configuration_warnings(app, cwd))
     config = app.get(ConfigStore).load(cwd, params.get("config"))
-    configured = Settings(
-        model=config.get("model", default=DEFAULT_MODEL),
-        provider=config.get("model_provider", default=DEFAULT_PROVIDER),
+    chosen = _asked_for(config, cwd, params) or permissions.choose(config, cwd)
+    defaults = Settings(
+        model=DEFAULT_MODEL,
+        provider=DEFAULT_PROVIDER,
         cwd=cwd,
         workspace_roots=[cwd],
         approval_policy=config.approval_policy(),
-        reviewer=config.get("approvals_reviewer", default="user"),
-        sandbox=config.sandbox_policy(),
-        effort=config.get("model_reasoning_effort"),
-        summary=config.get("model_reasoning_summary"),
-        service_tier=config.get("service_tier"),
-        personality=config.get("personality"),
+        reviewer="user",
+        sandbox=chosen.sandbox,
+        permission_profile=chosen.profile,
     )
+    configured = defaults._replace(**given(**{field: config.get(key) for key, field in _SETTINGS.items()}))
     return overridden(app, configured, params, params.get("config"))
 
 
 def overridden(
-    app: App, settings: Settings, params: Mapping[str, Any], config_overrides: dict[str, Any] | None
+    app: App,
+    settings: Settings,
+    params: Mapping[str, Any],
+    config_overrides: dict[str, Any] | None,
+    *,
+    strict: bool = False,
 ) -> Settings:
-    """Takes the params of any method that starts, resumes or forks a thread, or starts a turn."""
-    cwd = os.path.abspath(params.get("cwd") or settings.cwd)
+    """Takes the params of any method that starts, resumes or forks a thread, or changes its settings.
+
+    What the requirements forbid gives way to what they allow, with a warning. If `strict`, asking for it is an error.
+    """
+    cwd = _folder(params.get("cwd") or settings.cwd)
     config = app.get(ConfigStore).load(cwd, config_overrides)
+    named = {split_key(key)[0] for key in params.get("config") or ()}
+    if "profile" in named:
+        named.update(key for layer in config.layers if layer.source.get("profile") for key in layer.values)
+    changes = given(**{field: config.get(key) for key, field in _SETTINGS.items() if key in named})
     roots = params.get("runtimeWorkspaceRoots")
-    changes = given(
+    changes |= given(
         model=params.get("model"),
-        provider=params.get("modelProvider"),
+        provider=config.requirements.get("model_provider") or params.get("modelProvider"),
         cwd=cwd,
         workspace_roots=[cwd if root == settings.cwd else root for root in settings.workspace_roots]
         if roots is None
         else roots,
         approval_policy=params.get("approvalPolicy"),
         reviewer=params.get("approvalsReviewer"),
-        sandbox=config.sandbox_policy(params["sandbox"]) if params.get("sandbox") else params.get("sandboxPolicy"),
         effort=params.get("effort"),
         summary=params.get("summary"),
         personality=params.get("personality"),
@@ -60,6 +91,63 @@ def overridden(
     # Here null clears the value, and only absence keeps it.
     if "serviceTier" in params:
         changes["service_tier"] = params["serviceTier"]
-    settings = settings._replace(**changes)
-    Provider(app, config, settings.provider)
-    return settings
+    if chosen := _asked_for(config, cwd, params) or _reconsidered(config, cwd, settings, named):
+        changes |= {"sandbox": chosen.sandbox, "permission_profile": chosen.profile}
+    changed = settings._replace(**changes)
+    changed = changed._replace(approval_policy=canonical(changed.approval_policy), reviewer=canonical(changed.reviewer))
+    Provider(app, config, changed.provider)
+    return (
+        _constrained(app, config, changed, settings if strict else changed) if config.requirements.values else changed
+    )
+
+
+def _folder(path: str) -> str:
+    if "\0" in path:
+        raise RpcError("invalid cwd: it holds a null character")
+    return os.path.abspath(path)
+
+
+def _asked_for(config: Config, cwd: str, params: Mapping[str, Any]) -> Permissions | None:
+    profile = params.get("permissions")
+    for rival in ("sandbox", "sandboxPolicy"):
+        if profile and params.get(rival):
+            raise RpcError(f"`permissions` cannot be combined with `{rival}`")
+    if profile or params.get("sandbox"):
+        return permissions.choose(config, cwd, mode=params.get("sandbox"), profile=profile)
+    return Permissions(params["sandboxPolicy"]) if params.get("sandboxPolicy") else None
+
+
+def _reconsidered(config: Config, cwd: str, settings: Settings, named: set[str]) -> Permissions | None:
+    """The thread's permissions as its new configuration or folder makes them, if either bears on them."""
+    if named & _PERMISSION_KEYS:
+        return permissions.choose(config, cwd)
+    if settings.permission_profile and settings.permission_profile["id"] not in permissions.BUILT_IN:
+        return permissions.choose(config, cwd, profile=settings.permission_profile["id"])
+    if "sandbox_workspace_write" in named and settings.sandbox["type"] == "workspaceWrite":
+        return permissions.choose(config, cwd, mode="workspace-write")
+    return None
+
+
+def _constrained(app: App, config: Config, settings: Settings, before: Settings) -> Settings:
+    """A forbidden value that differs from `before` is refused, and any other is replaced."""
+
+    def objects(reason: str | None, field: str) -> bool:
+        if reason and getattr(settings, field) != getattr(before, field):
+            raise RpcError(f"invalid thread settings override: {reason}")
+        if reason:
+            warn(app.peers, [notice(f"A setting is disallowed by requirements, and falls back: {reason}")])
+        return reason is not None
+
+    requirements = config.requirements
+    for key in ("approval_policy", "approvals_reviewer"):
+        field = _SETTINGS[key]
+        if objects(reason := requirements.refusal(key, getattr(settings, field)), field):
+            if not (allowed := requirements.allowed(key)):
+                raise RpcError(f"failed to load configuration: {reason}")
+            settings = settings._replace(**{field: allowed[0]})
+    chosen = Permissions(settings.sandbox, settings.permission_profile)
+    if objects(permissions.refusal(config, chosen), "sandbox"):
+        chosen = permissions.permitted(config, chosen, settings.cwd)
+    if settings.model in requirements.get("auto_review", "required_on_models", default=()):
+        settings = settings._replace(reviewer="auto_review")
+    return settings._replace(sandbox=chosen.sandbox, permission_profile=chosen.profile)

@@ -24,7 +24,7 @@ def tuned(thread: LiveThread, settings: Settings, params: Mapping[str, Any]) -> 
             raise RpcError(f"unknown turn environment id `{environment['environmentId']}`")
     if environments:
         params = {**params, **{key: value for key, value in environments[0].items() if value is not None}}
-    settings = overridden(thread.app, settings, params, thread.config_overrides)
+    settings = overridden(thread.app, settings, params, thread.config_overrides, strict=True)
     if environments is not None or params.get("cwd"):
         settings = settings._replace(has_environment=environments != [])
     if mode := params.get("collaborationMode"):

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.config.document import MAX_BYTES, parse, read_text
+from appserver.config.requirements import FIXED
 from appserver.config.settings import version_of
 from appserver.config.shapes import CONFIG, MAX_DEPTH, WrongValue, checked
-from appserver.config.store import ConfigStore
-from appserver.config.tables import Table, lookup, merge, replaced, without_nulls
+from appserver.config.store import ConfigStore, load_requirements, profile_path
+from appserver.config.tables import Table, leaves, lookup, merge, replaced, without_nulls
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import locked, write_atomically
 
@@ -59,11 +60,29 @@ def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> T
         except (WrongValue, RecursionError) as error:
             raise refused("configValidationError", f"Invalid configuration: {error}") from None
         if version_of(values) != version_of(old):
+            _check_meaning(home, old, values)
             data = rewritten(text, old, values).encode()
             if len(data) > MAX_BYTES:
                 raise refused("configValidationError", f"Invalid configuration: larger than {MAX_BYTES >> 20} MiB")
             write_atomically(path, data, private=not os.path.exists(path))
         return values
+
+
+def _check_meaning(home: str, old: Table, new: Table) -> None:
+    requirements = load_requirements()[0]
+    fixed = {key: requirements.values[key] for key in FIXED if key in requirements.values}
+    for path in leaves(fixed):
+        if (value := lookup(new, path)) in (None, lookup(old, path), lookup(fixed, path)):
+            continue
+        if path[0] == "features":
+            reason = requirements.not_allowed(".".join(path), value, [lookup(fixed, path)])
+            raise refused("configValidationError", f"Invalid configuration: {reason}")
+        raise refused(
+            "configRequirementReadonly", f"`{'.'.join(path)}` is managed by requirements and cannot be changed"
+        )
+    name = new.get("profile")
+    if name and lookup(new, ("profiles", name)) is None and not os.path.exists(profile_path(home, name)):
+        raise refused("configValidationError", f"Invalid configuration: config profile `{name}` not found")
 
 
 def _applied(values: Table, edit: Edit) -> Table:

@@ -72,18 +72,22 @@ def refusal(config: Config, chosen: Permissions) -> str | None:
     return requirements.refusal("sandbox_mode", _MODES[kind])
 
 
+def is_usable(config: Config, profile: str) -> bool:
+    try:
+        return refusal(config, choose(config, "/", profile=profile)) is None
+    except ConfigError:
+        return False
+
+
 def permitted(config: Config, chosen: Permissions, cwd: str) -> Permissions:
     """`chosen`, or the administrator's default when that is not allowed."""
     if not (reason := refusal(config, chosen)):
         return chosen
     default = config.requirements.get("default_permissions")
-    for fallback in (choose(config, cwd, profile=default),) if default else ():
+    for fallback in (choose(config, cwd, mode="read-only", profile=default), choose(config, cwd, mode="read-only")):
         if not refusal(config, fallback):
             return fallback
-    fallback = choose(config, cwd, mode="read-only")
-    if refusal(config, fallback):
-        raise ConfigError(reason)
-    return fallback
+    raise ConfigError(reason)
 
 
 def _of_mode(mode: str, table: Table, cwd: str) -> SandboxPolicy:

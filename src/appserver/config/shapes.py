@@ -103,6 +103,20 @@ CONFIG: dict[str, Shape] = {
     "plugins": {"*": {"enabled": bool}},
     "marketplaces": {"*": {}},
 }
+# Codex knows these too. They are read where they are used, or by clients alone.
+CONFIG |= keys(
+    """allow_symlinked_codex_home apps_mcp_product_sku audio auto_review cloud code_mode daybreak disable_paste_burst
+    experimental_realtime_start_instructions experimental_realtime_webrtc_call_base_url
+    experimental_realtime_ws_backend_prompt experimental_realtime_ws_base_url experimental_realtime_ws_model
+    experimental_realtime_ws_startup_context experimental_thread_store experimental_thread_store_endpoint
+    experimental_use_unified_exec_tool file_opener ghost_snapshot goals include_apps_instructions
+    include_collaboration_mode_instructions include_environment_context include_environment_context_time
+    include_permissions_instructions js_repl_node_module_dirs js_repl_node_path mcp_enterprise_managed_auth
+    mcp_oauth_credentials_store mcp_optional_startup_grace_ms model_post_turn_compact_threshold_percent notice
+    orchestrator otel realtime responses responses_api_metadata rollout_trace suppress_unstable_features_warning
+    tool_suggest windows""",
+    None,
+)
 CONFIG["profiles"] = {"*": dict(CONFIG)}
 
 _NAMES: dict[type, str] = {

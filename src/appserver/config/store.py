@@ -81,25 +81,36 @@ class ConfigStore:
             _file_layer({"type": "user", "file": self.path, "profile": None}, self.path),
         ]
         if name := next(filter(None, (each.values.get("profile") for each in reversed(layers + flags))), None):
-            path = os.path.join(self._app.home, f"{name}.config.toml")
+            path = profile_path(self._app.home, name)
             files.append((path, stamp(path)))
             layers.append(self._profile_layer(name, path, layers + flags))
         for folder in project_dirs:
             path = os.path.join(folder, "config.toml")
             files.append((path, stamp(path)))
             layers.append(project_layer(folder))
-        managed = _file_layer({"type": "legacyManagedConfigTomlFromFile", "file": _MANAGED}, _MANAGED)
-        requirements = Requirements(read_table(_REQUIREMENTS, REQUIREMENTS)[1], managed.values, _REQUIREMENTS)
+        requirements, managed = load_requirements()
         layers += [*flags, managed] if managed.values else flags
         return _Loaded(Config(layers, requirements, self._runtime_features, trust), files)
 
     def _profile_layer(self, name: str, path: str, others: list[Layer]) -> Layer:
-        if "/" not in name and os.path.exists(path):
+        if os.path.exists(path):
             return _file_layer({"type": "user", "file": path, "profile": name}, path)
         for layer in reversed(others):
             if (table := lookup(layer.values, ("profiles", name))) is not None:
                 return Layer({"type": "user", "file": self.path, "profile": name}, table, table)
         raise ConfigError(f"config profile `{name}` not found: there is no {path} and no `[profiles.{name}]`")
+
+
+def profile_path(home: str, name: str) -> str:
+    if "/" in name or "\0" in name:
+        raise ConfigError(f"invalid profile name `{name}`")
+    return os.path.join(home, f"{name}.config.toml")
+
+
+def load_requirements() -> tuple[Requirements, Layer]:
+    """With the layer of managed_config.toml, which is a part of them."""
+    managed = _file_layer({"type": "legacyManagedConfigTomlFromFile", "file": _MANAGED}, _MANAGED)
+    return Requirements(read_table(_REQUIREMENTS, REQUIREMENTS)[1], managed.values, _REQUIREMENTS), managed
 
 
 def _file_layer(source: ConfigLayerSource, path: str) -> Layer:

@@ -52,6 +52,11 @@ def split_key(dotted: str) -> KeyPath:
     return tuple(re.sub(r"\\(.)", r"\1", step[1:-1]) if step[0] == '"' else step for step in re.findall(_STEP, dotted))
 
 
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
 from typing import TYPE_CHECKING
 
@@ -27,12 +28,20 @@ def initialize(ctx: Context, params: InitializeParams) -> InitializeResponse:
     if not peer.experimental:
         peer.muted |= frozenset(catalog.entry(catalog.EXPERIMENTAL_NOTIFICATIONS))
     ctx.app.peers.add(peer)
+    # The response does not wait for the configuration to load.
+    ctx.after(lambda: asyncio.get_running_loop().call_soon(_warn_of_configuration, ctx))
     return {
         "userAgent": user_agent(peer.name),
         "codexHome": ctx.app.home,
         "platformFamily": "unix",
         "platformOs": "macos" if sys.platform == "darwin" else sys.platform,
     }
+
+
+def _warn_of_configuration(ctx: Context) -> None:
+    from appserver.config.warnings import configuration_warnings, warn
+
+    warn([ctx.peer], configuration_warnings(ctx.app, "."))
 
 
 @method("mock/experimentalMethod", experimental=True)

@@ -167,6 +167,17 @@ class GetAccountParams(TypedDict, total=False):
     refreshToken: bool
 
 
+class GetAuthStatusParams(TypedDict):
+    includeToken: Nullable[bool]
+    refreshToken: Nullable[bool]
+
+
+class GetAuthStatusResponse(TypedDict):
+    authMethod: Nullable[AuthMode]
+    authToken: Nullable[str]
+    requiresOpenaiAuth: Nullable[bool]
+
+
 class GetAccountRateLimitsParams(TypedDict, total=False):
     supportsLunaReserve: bool
     excludeResetCreditDetails: bool
