@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from appserver.account.session import Session, plan_type
 from appserver.config.tables import Table, camel_case, lookup
+
+if TYPE_CHECKING:
+    from appserver.protocol.account import ConsumeAccountRateLimitResetCreditResponse, GetAccountTokenUsageResponse
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _REACHED = {
@@ -15,7 +18,7 @@ _REACHED = {
 }
 
 
-def _fields(table: Table, required: str = "", optional: str = "") -> Table:
+def _fields(table: Table, required: str = "", optional: str = "") -> Any:
     needed = {camel_case(name): table[name] for name in required.split()}
     return needed | {camel_case(name): table.get(name) for name in optional.split()}
 
@@ -24,7 +27,7 @@ def _seconds(moment: str | None) -> int | None:
     return int(datetime.fromisoformat(moment).timestamp()) if moment else None
 
 
-def _known(word: str, words: str) -> str:
+def _known(word: str, words: str) -> Any:
     return camel_case(word) if word in words.split() else "unknown"
 
 
@@ -89,23 +92,23 @@ def rate_limits(payload: Table, session: Session) -> Any:
     }
 
 
-def consumption(payload: Table) -> Any:
+def consumption(payload: Table) -> ConsumeAccountRateLimitResetCreditResponse:
     if (outcome := _known(payload["code"], "reset nothing_to_reset no_credit already_redeemed")) == "unknown":
         raise ValueError(f"unknown outcome {payload['code']}")
     return {"outcome": outcome}
 
 
-def token_usage(stats: Table, thread: Table | None = None) -> Any:
+def token_usage(stats: Table, thread: Table | None = None) -> GetAccountTokenUsageResponse:
     totals = "lifetime_tokens peak_daily_tokens longest_running_turn_sec current_streak_days longest_streak_days"
     days = stats.get("daily_usage_buckets")
     return {
         "summary": _fields(stats, optional=totals),
         "dailyUsageBuckets": days and [_fields(day, "start_date tokens") for day in days],
-        "threadUsage": thread and _thread_usage(thread),
+        "threadUsage": _thread_usage(thread) if thread else None,
     }
 
 
-def _thread_usage(thread: Table) -> Table:
+def _thread_usage(thread: Table) -> Any:
     tokens = "net_new_input_tokens cached_input_tokens input_tokens output_tokens total_tokens"
     groups = [
         _fields(group, optional="model reasoning_effort speed")

@@ -71,7 +71,8 @@ def effective(config: Config) -> tuple[Any, Any]:
         search = values["tools"].get("web_search")
         unset = dict.fromkeys(("context_size", "allowed_domains", "location"))
         values["tools"] = {"web_search": {key: search.get(key) for key in unset} if isinstance(search, dict) else None}
-    present, origins = set(leaves(config.values)), {}
+    present = set(leaves(config.values))
+    origins: Table = {}
     for layer in config.layers:
         metadata = layer.metadata()
         origins |= {".".join(path): metadata for path in leaves(layer.values) if path in present}
