@@ -1,0 +1,51 @@
+import subprocess
+
+import pytest
+
+from appserver.testing.rig import APPSERVER
+
+
+def run(rig, *arguments, **options):
+    return subprocess.run([*rig.command, *arguments], env=rig.env, capture_output=True, text=True, timeout=60, **options)
+
+
+async def test_the_probes_of_clients_succeed(rig):
+    assert "codex-cli 0.173.0" in run(rig, "--version").stdout
+    helped = run(rig, "app-server", "--help")
+    assert helped.returncode == 0
+    assert all(word in helped.stdout for word in ("--listen", "--config", "--enable", "generate-ts"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (["-c", "model=chosen"], []),
+        (["--config", 'model="chosen"'], ["--listen", "stdio://"]),
+        (["--config=model=other"], ["-c", "model=chosen", "--enable", "memories", "--disable", "plugins"]),
+        ([], ["-cmodel=chosen", "--analytics-default-enabled"]),
+    ],
+)
+async def test_every_spelling_serves_with_its_overrides(rig, before, after):
+    server = await rig.start(*after, command=[*rig.command, *before])
+    config = (await server("config/read", {}))["config"]
+    assert config["model"] == "chosen"
+    assert "--enable" not in after or config["features"]["memories"] is True
+
+
+@pytest.mark.differs("our messages")
+async def test_a_wrong_command_line_says_why(rig):
+    causes = {("--stdio", "-c", "oops"): "KEY=VALUE", ("--nonsense",): "--nonsense", ("--listen", "ftp://x"): "ftp://x"}
+    for arguments, cause in causes.items():
+        finished = run(rig, *arguments, input="")
+        assert (finished.returncode > 0, finished.stdout) == (True, "")
+        assert cause in finished.stderr
+
+
+@pytest.mark.differs("our modules")
+async def test_a_first_turn_loads_no_heavy_library_or_unused_feature(rig):
+    server = await rig.start(command=[APPSERVER[0], "-X", "importtime", *APPSERVER[1:]])
+    assert (await server.turn(await server.thread()))["status"] == "completed"
+    loaded = {line.rpartition("|")[2].strip() for line in (rig.root / "stderr.log").read_text().splitlines()}
+    assert "appserver.agent.turn" in loaded
+    heavy = {"pydantic", "typer", "structlog", "mcp", "yaml", "tomlkit", "websockets", "cryptography", "watchfiles"}
+    assert loaded & (heavy | {"appserver.extensions", "appserver.protocol.threads"}) == set()

@@ -1,0 +1,48 @@
+"""A plugin that notes what passing tests made the server do. With `--whole`, what none did fails the run."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from appserver.export.declarations import declarations
+from appserver.protocol.notifications import NOTIFICATIONS
+from appserver.protocol.server_requests import SERVER_REQUESTS
+
+DIFFERENCES = Path(__file__).parents[2] / "docs" / "differences.md"
+_seen = set()
+
+
+def exercised(server):
+    """The methods that succeeded, and the messages that the server sent of its own."""
+    messages = [message for message in server.log if isinstance(message, dict)]
+    succeeded = {server.methods.get(message["id"]) for message in messages if "result" in message}
+    return succeeded - {None} | {message["method"] for message in messages if "method" in message}
+
+
+def gaps(seen):
+    never_sent = DIFFERENCES.read_text().partition("## Messages that appserver never sends")[2].partition("\n## ")[0]
+    excused = {name for row in re.findall(r"^\|(.*?)\|", never_sent, re.M) for name in re.findall("`(.*?)`", row)}
+    methods = {each.method.name for each in declarations() if each.method.duty != "refuse"}
+    messages = NOTIFICATIONS.keys() | SERVER_REQUESTS.keys()
+    return [
+        *(f"no test makes {name} succeed" for name in sorted(methods - seen)),
+        *(f"{name} is neither sent in a test nor listed in {DIFFERENCES.name}" for name in sorted(messages - seen - excused)),
+        *(f"{DIFFERENCES.name} says that {name} is never sent, but it is" for name in sorted(excused & seen)),
+    ]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole", action="store_true", help="fail unless every method and message was exercised")
+
+
+def pytest_runtest_logreport(report):
+    # Reports carry these from parallel workers too.
+    if report.when == "teardown" and report.passed:
+        _seen.update(name for key, names in report.user_properties if key == "exercised" for name in names)
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("--whole") and not hasattr(session.config, "workerinput") and (found := gaps(_seen)):
+        print("", *found, sep="\n")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
