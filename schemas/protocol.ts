@@ -23,6 +23,59 @@ export type AccountRateLimitsUpdatedNotification = {
   rateLimits: RateLimitSnapshot;
 };
 
+export type AccountSecuritySetupAction = {
+  label: string;
+  url: string;
+};
+
+export type AccountSecuritySetupNotice = {
+  accountId: string;
+  userId: string;
+  title: string;
+  description: string;
+  action: AccountSecuritySetupAction;
+};
+
+export type AccountSession = {
+  sessionId: string;
+  email: string | null;
+  userId: string | null;
+  displayName: string | null;
+  imageUrl: string | null;
+  lastUsedAt: bigint;
+  isActive: boolean;
+  selectedWorkspaceAccountId: string | null;
+  workspaces: Array<AccountSessionWorkspace>;
+};
+
+export type AccountSessionWorkspace = {
+  accountId: string;
+  name: string | null;
+  imageUrl: string | null;
+  kind: AccountSessionWorkspaceKind | null;
+};
+
+export type AccountSessionWorkspaceKind = "personal" | "workspace";
+
+export type AccountSessionsListParams = {
+  refreshWorkspaceMetadata?: boolean;
+};
+
+export type AccountSessionsResponse = {
+  activeSessionId: string | null;
+  sessions: Array<AccountSession>;
+};
+
+export type AccountSessionsSwitchParams = {
+  sessionId: string;
+  accountId: string;
+  allowBrowserLogin?: boolean;
+};
+
+export type AccountSessionsSwitchResponse =
+  | SessionsAccountSessionsSwitchResponse
+  | AuthUrlAccountSessionsSwitchResponse;
+
 export type AccountUpdateReason = "workspaceRoutingReady" | "unknown";
 
 export type AccountUpdatedNotification = {
@@ -293,9 +346,48 @@ export type AuthRecoveryNotification = {
   message: string;
 };
 
+export type AuthUrlAccountSessionsSwitchResponse = {
+  authUrl: string;
+  loginId: string;
+};
+
 export type AutoCompactTokenLimitScope = "total" | "body_after_prefix";
 
 export type AutoReviewDecisionSource = "agent";
+
+export type AwsCredentialType = "accessKeys" | "bedrockApiKey";
+
+export type BedrockAwsProfile = {
+  name: string;
+  region: string | null;
+};
+
+export type BedrockCheckGovCloudRequirementsParams = Record<string, never>;
+
+export type BedrockCheckGovCloudRequirementsResponse = {
+  isGovCloud: boolean;
+  shouldWarn: boolean;
+};
+
+export type BedrockDiscoverParams = Record<string, never>;
+
+export type BedrockDiscoverResponse = {
+  profiles: Array<BedrockAwsProfile>;
+  environmentCredentials: Array<BedrockEnvironmentCredential>;
+};
+
+export type BedrockEnvironmentCredential = {
+  type: AwsCredentialType;
+  region: string | null;
+};
+
+export type BedrockProviderId = "amazon-bedrock" | "amazon-bedrock-runtime";
+
+export type BedrockSetupParams =
+  | ProfileBedrockSetupParams
+  | EnvironmentBedrockSetupParams;
+
+export type BedrockSetupResponse = Record<string, never>;
 
 export type BlockAgentMessageDisplay = {
   mode: "block";
@@ -355,7 +447,20 @@ export type ClientNotification =
   | { method: "initialized"; };
 
 export type ClientRequest =
+  | { method: "account/bedrock/checkGovCloudRequirements"; id: RequestId; params: BedrockCheckGovCloudRequirementsParams; }
+  | { method: "account/bedrock/discover"; id: RequestId; params: BedrockDiscoverParams; }
+  | { method: "account/bedrock/setup"; id: RequestId; params: BedrockSetupParams; }
+  | { method: "account/gatewayOAuth/cancel"; id: RequestId; params: undefined; }
+  | { method: "account/gatewayOAuth/login"; id: RequestId; params?: GatewayOAuthLoginParams | null; }
+  | { method: "account/gatewayOAuth/read"; id: RequestId; params?: GatewayOAuthReadParams | null; }
+  | { method: "account/gcp/setup"; id: RequestId; params: GcpSetupParams; }
+  | { method: "account/securitySetup/read"; id: RequestId; params: undefined; }
+  | { method: "accountSession/list"; id: RequestId; params: AccountSessionsListParams; }
+  | { method: "accountSession/switch"; id: RequestId; params: AccountSessionsSwitchParams; }
   | { method: "config/read"; id: RequestId; params: ConfigReadParams; }
+  | { method: "environment/add"; id: RequestId; params: EnvironmentAddParams; }
+  | { method: "environment/info"; id: RequestId; params: EnvironmentInfoParams; }
+  | { method: "environment/status"; id: RequestId; params: EnvironmentStatusParams; }
   | { method: "fs/copy"; id: RequestId; params: FsCopyParams; }
   | { method: "fs/createDirectory"; id: RequestId; params: FsCreateDirectoryParams; }
   | { method: "fs/getMetadata"; id: RequestId; params: FsGetMetadataParams; }
@@ -371,8 +476,18 @@ export type ClientRequest =
   | { method: "fuzzyFileSearch/sessionUpdate"; id: RequestId; params: FuzzyFileSearchSessionUpdateParams; }
   | { method: "gitDiffToRemote"; id: RequestId; params: GitDiffToRemoteParams; }
   | { method: "initialize"; id: RequestId; params: InitializeParams; }
+  | { method: "mcpServer/event/stream/start"; id: RequestId; params: McpServerEventStreamStartParams; }
+  | { method: "mcpServer/event/stream/stop"; id: RequestId; params: McpServerEventStreamStopParams; }
   | { method: "mock/experimentalMethod"; id: RequestId; params: MockExperimentalMethodParams; }
   | { method: "model/list"; id: RequestId; params: ModelListParams; }
+  | { method: "remoteControl/client/list"; id: RequestId; params: RemoteControlClientsListParams; }
+  | { method: "remoteControl/client/revoke"; id: RequestId; params: RemoteControlClientsRevokeParams; }
+  | { method: "remoteControl/disable"; id: RequestId; params: RemoteControlDisableParams | null; }
+  | { method: "remoteControl/enable"; id: RequestId; params: RemoteControlEnableParams | null; }
+  | { method: "remoteControl/pairing/start"; id: RequestId; params: RemoteControlPairingStartParams; }
+  | { method: "remoteControl/pairing/status"; id: RequestId; params: RemoteControlPairingStatusParams; }
+  | { method: "remoteControl/status/read"; id: RequestId; params: undefined; }
+  | { method: "server/diagnostics"; id: RequestId; params: ServerDiagnosticsParams; }
   | { method: "thread/loaded/list"; id: RequestId; params: ThreadLoadedListParams; }
   | { method: "thread/read"; id: RequestId; params: ThreadReadParams; }
   | { method: "thread/resume"; id: RequestId; params: ThreadResumeParams; }
@@ -380,7 +495,14 @@ export type ClientRequest =
   | { method: "turn/interrupt"; id: RequestId; params: TurnInterruptParams; }
   | { method: "turn/settings/update"; id: RequestId; params: TurnSettingsUpdateParams; }
   | { method: "turn/start"; id: RequestId; params: TurnStartParams; }
-  | { method: "turn/steer"; id: RequestId; params: TurnSteerParams; };
+  | { method: "turn/steer"; id: RequestId; params: TurnSteerParams; }
+  | { method: "userVerification/cancel"; id: RequestId; params: UserVerificationCancelParams; }
+  | { method: "userVerification/delete"; id: RequestId; params: UserVerificationDeleteParams; }
+  | { method: "userVerification/enroll"; id: RequestId; params: UserVerificationEnrollParams; }
+  | { method: "userVerification/status"; id: RequestId; params: UserVerificationStatusParams; }
+  | { method: "userVerification/verify"; id: RequestId; params: UserVerificationVerifyParams; }
+  | { method: "windowsSandbox/readiness"; id: RequestId; params: undefined; }
+  | { method: "windowsSandbox/setupStart"; id: RequestId; params: WindowsSandboxSetupStartParams; };
 
 export type CodexErrorInfo =
   | "contextWindowExceeded" | "sessionBudgetExceeded" | "usageLimitExceeded" | "apiKeySpendLimitExceeded" | "projectSpendLimitExceeded" | "organizationSpendLimitExceeded" | "rateLimitExceeded" | "flexUnavailable" | "serverOverloaded" | "modelNotFound" | "policyCapacityUnavailable" | "cyberPolicy" | "bioPolicy" | "misalignmentPolicyViolation" | "tooManyDenials" | "internalServerError" | "unauthorized" | "badRequest" | "threadRollbackFailed" | "sandboxError" | "other" | "inferenceHookDenied"
@@ -725,6 +847,23 @@ export type EnterpriseManagedConfigLayerSource = {
   name: string;
 };
 
+export type EnvironmentAddParams = {
+  environmentId: string;
+  execServerUrl: string;
+  authBearerToken?: string | null;
+  websocketRequestId?: string | null;
+  connectTimeoutMs?: number | null;
+  skills?: EnvironmentSkillsParams | null;
+};
+
+export type EnvironmentAddResponse = Record<string, never>;
+
+export type EnvironmentBedrockSetupParams = {
+  type: "environment";
+  region: string;
+  providerId?: BedrockProviderId | null;
+};
+
 export type EnvironmentCapabilityRootLocation = {
   type: "environment";
   environmentId: string;
@@ -734,6 +873,35 @@ export type EnvironmentCapabilityRootLocation = {
 export type EnvironmentConnectionNotification = {
   threadId: string;
   environmentId: string;
+};
+
+export type EnvironmentInfoParams = {
+  environmentId: string;
+};
+
+export type EnvironmentInfoResponse = {
+  shell: EnvironmentShellInfo;
+  cwd: PathUri | null;
+};
+
+export type EnvironmentShellInfo = {
+  name: string;
+  path: string;
+};
+
+export type EnvironmentSkillsParams = {
+  required?: Array<string> | null;
+};
+
+export type EnvironmentStatusKind = "ready" | "pending" | "disconnected" | "unknown";
+
+export type EnvironmentStatusParams = {
+  environmentId: string;
+};
+
+export type EnvironmentStatusResponse = {
+  status: EnvironmentStatusKind;
+  error?: string;
 };
 
 export type ErrorNotification = {
@@ -1087,6 +1255,8 @@ export type FuzzyFileSearchSessionUpdatedNotification = {
   files: Array<FuzzyFileSearchResult>;
 };
 
+export type GatewayOAuthCancelResponse = Record<string, never>;
+
 export type GatewayOAuthChangedNotification = {
   loginId: string | null;
   authUrl: string | null;
@@ -1095,9 +1265,50 @@ export type GatewayOAuthChangedNotification = {
   error: string | null;
 };
 
+export type GatewayOAuthLoginParams = {
+  modelProvider?: string | null;
+  target?: GatewayOAuthTarget | null;
+  deviceAuth?: boolean;
+};
+
+export type GatewayOAuthLoginResponse = {
+  prompt: GatewayOAuthPrompt | null;
+};
+
+export type GatewayOAuthPrompt = {
+  loginId: string;
+  verificationUrl: string;
+  userCode: string;
+};
+
+export type GatewayOAuthReadParams = {
+  modelProvider?: string | null;
+};
+
+export type GatewayOAuthReadResponse = {
+  providerId: string;
+  providerName: string;
+  required: boolean;
+  supportsDeviceAuth?: boolean;
+  status: GatewayOAuthStatus | null;
+  error: string | null;
+};
+
 export type GatewayOAuthStatus = "notReady" | "started" | "succeeded" | "failed";
 
 export type GatewayOAuthTarget = ConfigServerGatewayOAuthTarget;
+
+export type GcpSetupParams = {
+  projectId: string;
+  location?: string | null;
+  credentialFile?: string | null;
+};
+
+export type GcpSetupResponse = Record<string, never>;
+
+export type GetAccountSecuritySetupResponse = {
+  notice: AccountSecuritySetupNotice | null;
+};
 
 export type GitDiffToRemoteParams = {
   cwd: string;
@@ -1625,6 +1836,23 @@ export type McpServerEventStreamNotification = {
   notification: McpServerEventNotification;
 };
 
+export type McpServerEventStreamStartParams = {
+  threadId: string;
+  server: string;
+  subscriptionId: string;
+  name: string;
+  arguments: JsonValue;
+  _meta?: JsonValue;
+};
+
+export type McpServerEventStreamStartResponse = Record<string, never>;
+
+export type McpServerEventStreamStopParams = {
+  subscriptionId: string;
+};
+
+export type McpServerEventStreamStopResponse = Record<string, never>;
+
 export type McpServerOauthLoginCompletedNotification = {
   name: string;
   threadId: string | null;
@@ -1902,6 +2130,22 @@ export type NotLoadedThreadStatus = {
   type: "notLoaded";
 };
 
+export type NullableGatewayOAuthLoginParams =
+  | GatewayOAuthLoginParams
+  | null;
+
+export type NullableGatewayOAuthReadParams =
+  | GatewayOAuthReadParams
+  | null;
+
+export type NullableRemoteControlDisableParams =
+  | RemoteControlDisableParams
+  | null;
+
+export type NullableRemoteControlEnableParams =
+  | RemoteControlEnableParams
+  | null;
+
 export type OpenPageResponsesApiWebSearchAction = {
   type: "open_page";
   url?: string;
@@ -1931,8 +2175,8 @@ export type OtherWebSearchAction = {
 export type OutputTextContentItem = {
   type: "output_text";
   text: string;
-  annotations?: Array<JsonValue>;
-  logprobs?: Array<JsonValue>;
+  annotations?: Array<unknown>;
+  logprobs?: Array<unknown>;
 };
 
 export type PackagedDefaultsConfigLayerSource = {
@@ -1957,6 +2201,8 @@ export type PathFileSystemPath = {
   type: "path";
   path: LegacyAppPathString;
 };
+
+export type PathUri = string;
 
 export type PermissionGrantScope = "turn" | "session";
 
@@ -2006,6 +2252,13 @@ export type ProcessOutputDeltaNotification = {
 };
 
 export type ProcessOutputStream = "stdout" | "stderr";
+
+export type ProfileBedrockSetupParams = {
+  type: "profile";
+  profile: string;
+  region: string;
+  providerId?: BedrockProviderId | null;
+};
 
 export type ProjectChangeType = "created" | "updated" | "deleted";
 
@@ -2137,9 +2390,90 @@ export type ReasoningTextReasoningItemContent = {
   text: string;
 };
 
+export type RemoteControlClient = {
+  clientId: string;
+  displayName: string | null;
+  deviceType: string | null;
+  platform: string | null;
+  osVersion: string | null;
+  deviceModel: string | null;
+  appVersion: string | null;
+  lastSeenAt: bigint | null;
+};
+
+export type RemoteControlClientsListOrder = "asc" | "desc";
+
+export type RemoteControlClientsListParams = {
+  environmentId: string;
+  cursor?: string | null;
+  limit?: number | null;
+  order?: RemoteControlClientsListOrder | null;
+};
+
+export type RemoteControlClientsListResponse = {
+  data: Array<RemoteControlClient>;
+  nextCursor: string | null;
+};
+
+export type RemoteControlClientsRevokeParams = {
+  environmentId: string;
+  clientId: string;
+};
+
+export type RemoteControlClientsRevokeResponse = Record<string, never>;
+
 export type RemoteControlConnectionStatus = "disabled" | "connecting" | "connected" | "errored";
 
+export type RemoteControlDisableParams = {
+  ephemeral?: boolean;
+};
+
+export type RemoteControlDisableResponse = {
+  status: RemoteControlConnectionStatus;
+  serverName: string;
+  installationId: string;
+  environmentId: string | null;
+};
+
+export type RemoteControlEnableParams = {
+  ephemeral?: boolean;
+};
+
+export type RemoteControlEnableResponse = {
+  status: RemoteControlConnectionStatus;
+  serverName: string;
+  installationId: string;
+  environmentId: string | null;
+};
+
+export type RemoteControlPairingStartParams = {
+  manualCode?: boolean;
+};
+
+export type RemoteControlPairingStartResponse = {
+  pairingCode: string;
+  manualPairingCode: string | null;
+  environmentId: string;
+  expiresAt: bigint;
+};
+
+export type RemoteControlPairingStatusParams = {
+  pairingCode?: string | null;
+  manualPairingCode?: string | null;
+};
+
+export type RemoteControlPairingStatusResponse = {
+  claimed: boolean;
+};
+
 export type RemoteControlStatusChangedNotification = {
+  status: RemoteControlConnectionStatus;
+  serverName: string;
+  installationId: string;
+  environmentId: string | null;
+};
+
+export type RemoteControlStatusReadResponse = {
   status: RemoteControlConnectionStatus;
   serverName: string;
   installationId: string;
@@ -2270,6 +2604,24 @@ export type SearchWebSearchAction = {
 export type SelectedCapabilityRoot = {
   id: string;
   location: CapabilityRootLocation;
+};
+
+export type ServerDiagnosticsGauge = {
+  name: string;
+  value: number;
+};
+
+export type ServerDiagnosticsParams = Record<string, never>;
+
+export type ServerDiagnosticsProcess = {
+  id: number;
+  residentMemoryBytes: number | null;
+  physicalFootprintBytes: number | null;
+};
+
+export type ServerDiagnosticsResponse = {
+  process: ServerDiagnosticsProcess;
+  gauges: Array<ServerDiagnosticsGauge>;
 };
 
 export type ServerNotification =
@@ -2479,6 +2831,11 @@ export type SessionSource =
   | "cli" | "vscode" | "exec" | "appServer" | "unknown"
   | CustomSessionSource
   | SubAgentSessionSource;
+
+export type SessionsAccountSessionsSwitchResponse = {
+  activeSessionId: string | null;
+  sessions: Array<AccountSession>;
+};
 
 export type Settings = {
   model: string;
@@ -3345,7 +3702,27 @@ export type UserInput =
   | SkillUserInput
   | MentionUserInput;
 
+export type UserVerificationBiometricType = "fingerprint";
+
+export type UserVerificationCancelParams = {
+  requestId: RequestId;
+};
+
+export type UserVerificationCancelResponse = Record<string, never>;
+
 export type UserVerificationCancellationReason = "userCancelled" | "interrupted";
+
+export type UserVerificationDeleteParams = Record<string, never>;
+
+export type UserVerificationDeleteResponse = Record<string, never>;
+
+export type UserVerificationEnrollParams = Record<string, never>;
+
+export type UserVerificationEnrollResponse = {
+  credentialId: string;
+  algorithm: string | null;
+  publicKey: string | null;
+};
 
 export type UserVerificationErrorDetails =
   | InvalidRequestUserVerificationErrorDetails
@@ -3357,13 +3734,37 @@ export type UserVerificationFailureReason = "authenticationFailed" | "timeout" |
 
 export type UserVerificationInvalidRequestReason = "invalidParams";
 
+export type UserVerificationProof = {
+  credentialId: string;
+  signature: string;
+};
+
 export type UserVerificationRpcError = {
   code: number;
   message: string;
   data: UserVerificationErrorDetails;
 };
 
+export type UserVerificationStatusParams = Record<string, never>;
+
+export type UserVerificationStatusResponse = {
+  credentialId: string | null;
+  unavailableReason: UserVerificationUnavailableReason | null;
+  unavailableMessage: string | null;
+};
+
 export type UserVerificationUnavailableReason = "credentialMissing" | "biometricsUnavailable" | "providerUnavailable";
+
+export type UserVerificationVerifyParams = {
+  challenge: string;
+  title: string;
+  description: string;
+};
+
+export type UserVerificationVerifyResponse = {
+  proof: UserVerificationProof;
+  biometricType: UserVerificationBiometricType | null;
+};
 
 export type Verbosity = "low" | "medium" | "high";
 
@@ -3422,6 +3823,12 @@ export type WholeItemThreadRealtimeBemItemPresentation = {
   type: "wholeItem";
 };
 
+export type WindowsSandboxReadiness = "ready" | "notConfigured" | "updateRequired";
+
+export type WindowsSandboxReadinessResponse = {
+  status: WindowsSandboxReadiness;
+};
+
 export type WindowsSandboxSetupCompletedNotification = {
   mode: WindowsSandboxSetupMode;
   success: boolean;
@@ -3429,6 +3836,15 @@ export type WindowsSandboxSetupCompletedNotification = {
 };
 
 export type WindowsSandboxSetupMode = "elevated" | "unelevated";
+
+export type WindowsSandboxSetupStartParams = {
+  mode: WindowsSandboxSetupMode;
+  cwd?: AbsolutePathBuf | null;
+};
+
+export type WindowsSandboxSetupStartResponse = {
+  started: boolean;
+};
 
 export type WindowsWorldWritableWarningNotification = {
   samplePaths: Array<string>;

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import settings
 
 from appserver.testing.rig import APPSERVER
+from support.exercised import exercised, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
 from support.reference import REFERENCE, check_messages
+from support.round_trip import check_round_trip
 
 pytest_plugins = ["appserver.testing.fixtures"]
 
@@ -11,7 +13,9 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--whole", action="store_true", help="fail unless every method and message was exercised")
     parser.addoption("--reference", action="store_true", help="run the integration tests on Codex instead")
+    parser.addoption("--round-trip", action="store_true", help="with --reference: pass its messages through our types")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,7 +31,11 @@ def server_command(request):
 
 
 @pytest.fixture
-def rig(rig):
+def rig(rig, request):
     yield rig
     for server in rig.servers:
         check_messages(server)
+        if request.config.getoption("--round-trip"):
+            check_round_trip(server)
+    if not request.config.getoption("--reference"):
+        request.node.user_properties.append(("exercised", sorted(set().union(*map(exercised, rig.servers)))))

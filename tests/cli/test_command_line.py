@@ -6,7 +6,9 @@ from appserver.testing.rig import APPSERVER
 
 
 def run(rig, *arguments, **options):
-    return subprocess.run([*rig.command, *arguments], env=rig.env, capture_output=True, text=True, timeout=60, **options)
+    return subprocess.run(
+        [*rig.command, *arguments], env=rig.env, capture_output=True, text=True, timeout=60, **options
+    )
 
 
 async def test_the_probes_of_clients_succeed(rig):

@@ -32,5 +32,7 @@ def test_nesting_is_refused_just_past_the_limit():
 @given(st.lists(st.text(st.sampled_from('a"\\\n\u2028\u2029é,')) | st.text()), st.sampled_from(["t", '"delta":null']))
 def test_deltas_are_single_lines_that_keep_their_text(deltas, thread):
     lines = delta_notifications("m", {"threadId": thread, "delta": None, "index": 1}, deltas)
-    assert [orjson.loads(line)["params"] for line in lines] == [{"threadId": thread, "delta": d, "index": 1} for d in deltas]
+    assert [orjson.loads(line)["params"] for line in lines] == [
+        {"threadId": thread, "delta": d, "index": 1} for d in deltas
+    ]
     assert all(len(line.decode().replace("\x85", "").splitlines()) == 1 for line in lines)

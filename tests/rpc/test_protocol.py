@@ -76,7 +76,10 @@ async def test_the_connection_outlives_bad_lines(server):
         answer = await answer_to(server, line)
         assert (answer["id"], answer["error"]["code"]) == (request, code)
     server.write(b'\n  \r\n{"method":"unknown/notification"}\n{"id":99,"result":{}}\n')
-    assert await answer_to(server, b'{"id":"x","method":"mock/experimentalMethod"}\r') == {"id": "x", "result": {"echoed": None}}
+    assert await answer_to(server, b'{"id":"x","method":"mock/experimentalMethod"}\r') == {
+        "id": "x",
+        "result": {"echoed": None},
+    }
 
 
 @pytest.mark.differs("our limit")
@@ -94,7 +97,11 @@ async def test_a_line_over_the_limit_is_refused_without_being_kept(server):
 async def test_a_batch_gets_a_batch(server):
     requests = [{"id": n, "method": "mock/experimentalMethod", "params": {"value": str(n)}} for n in (11, 12)]
     answers = await answer_to(server, orjson.dumps([*requests, {"method": "initialized"}, 5]))
-    assert {each["id"]: each.get("result") for each in answers} == {11: {"echoed": "11"}, 12: {"echoed": "12"}, None: None}
+    assert {each["id"]: each.get("result") for each in answers} == {
+        11: {"echoed": "11"},
+        12: {"echoed": "12"},
+        None: None,
+    }
 
 
 @pytest.mark.differs("Codex never sends the version")
@@ -110,5 +117,5 @@ async def test_diagnostics_count_what_the_server_holds(server):
     report = await server("server/diagnostics", {})
     gauges = {gauge["name"]: gauge["value"] for gauge in report["gauges"]}
     assert report["process"]["id"] == server.process.pid
-    assert (gauges["core.threads.live"], gauges["app.requests.queued"]) == (1, 0)
+    assert (gauges["core.threads.live"], gauges["app.requests.in_flight"]) == (1, 1)
     assert report["process"]["residentMemoryBytes"] > 1 << 20

@@ -17,7 +17,9 @@ HELLO = {"clientInfo": {"name": "tests", "version": "1"}, "capabilities": {"expe
 
 def requests(*calls):
     calls = [("initialize", HELLO), *calls]
-    return b"\n".join(orjson.dumps({"id": n, "method": name, "params": params}) for n, (name, params) in enumerate(calls))
+    return b"\n".join(
+        orjson.dumps({"id": n, "method": name, "params": params}) for n, (name, params) in enumerate(calls)
+    )
 
 
 def answered(output):

@@ -29,7 +29,10 @@ LIKE_CODEX = [
     ("environment/info", {"environmentId": "other"}),
     ("environment/status", {"environmentId": "local"}),
     ("environment/status", {"environmentId": "other"}),
-    ("mcpServer/event/stream/start", {"threadId": "t", "server": "s", "subscriptionId": "i", "name": "n", "arguments": {}}),
+    (
+        "mcpServer/event/stream/start",
+        {"threadId": "t", "server": "s", "subscriptionId": "i", "name": "n", "arguments": {}},
+    ),
     ("mcpServer/event/stream/stop", {"subscriptionId": "i"}),
     ("windowsSandbox/readiness", None),
     ("windowsSandbox/setupStart", {"mode": "elevated"}),

@@ -1,4 +1,4 @@
-"""A plugin that notes what passing tests made the server do. With `--whole`, what none did fails the run."""
+"""Notes what passing tests made the server do. With `--whole`, what none did fails the run."""
 
 import re
 from pathlib import Path
@@ -27,13 +27,12 @@ def gaps(seen):
     messages = NOTIFICATIONS.keys() | SERVER_REQUESTS.keys()
     return [
         *(f"no test makes {name} succeed" for name in sorted(methods - seen)),
-        *(f"{name} is neither sent in a test nor listed in {DIFFERENCES.name}" for name in sorted(messages - seen - excused)),
+        *(
+            f"{name} is neither sent in a test nor listed in {DIFFERENCES.name}"
+            for name in sorted(messages - seen - excused)
+        ),
         *(f"{DIFFERENCES.name} says that {name} is never sent, but it is" for name in sorted(excused & seen)),
     ]
-
-
-def pytest_addoption(parser):
-    parser.addoption("--whole", action="store_true", help="fail unless every method and message was exercised")
 
 
 def pytest_runtest_logreport(report):

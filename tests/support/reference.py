@@ -1,6 +1,7 @@
 """The reference Codex, and the check of our messages against the schema that it generates."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 import codex_cli_bin
 import jsonschema_rs
 import orjson
+from pydantic.alias_generators import to_camel
 
 from appserver.rpc import catalog
 from appserver.runtime.files import locked
@@ -41,7 +43,13 @@ def _schemas():
 
 @cache
 def _validator(name):
-    return jsonschema_rs.Draft7Validator(orjson.loads(_schemas()[name].read_bytes()))
+    text = _schemas()[name].read_text()
+    if re.search("Timeline|Realtime", name):
+        # Codex's schema has some fields of these in snake case, though it sends them in camel case.
+        text = re.sub(
+            r'"((?:turn|item|handoff|input_item)_id|source_event_ids)"', lambda m: f'"{to_camel(m[1])}"', text
+        )
+    return jsonschema_rs.Draft7Validator(orjson.loads(text))
 
 
 @cache

@@ -14,7 +14,7 @@ from appserver.providers import definitions
 from appserver.rpc.methods import Context, method
 from appserver.runtime.files import locked, write_atomically
 from appserver.scopes.keys import Scope, exclusive, shared_read
-from appserver.workspace.shell import user_shell
+from appserver.workspace.shells import find_shell
 
 _Answer = Callable[[Context, Any], Any]
 _NO_VERIFICATION = "User verification is not available in this build or account."
@@ -63,7 +63,7 @@ def _no_gateway(ctx: Context, params: Any) -> Any:
 def _environment_info(ctx: Context, params: Any) -> Any:
     if (status := _environment_status(ctx, params))["status"] != "ready":
         raise RpcError(status["error"])
-    shell = user_shell()
+    shell = find_shell() or "/bin/sh"
     return {"shell": {"name": os.path.basename(shell), "path": shell}, "cwd": Path.cwd().as_uri()}
 
 

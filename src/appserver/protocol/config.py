@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, ReasoningEffort, ReasoningSummary, Verbosity
-from appserver.protocol.fields import EXPERIMENTAL, U32, U64, BigInt, Nullable, Omitted, closed, open_ended
+from appserver.protocol.fields import EXPERIMENTAL, U32, U64, BigInt, Elided, Nullable, Omitted, closed, open_ended
 from appserver.protocol.permissions import ApprovalsReviewer, AskForApproval, SandboxMode
 from appserver.protocol.requirements import AllowDenyRequirement, ForcedLoginMethod, WebSearchMode
 
@@ -256,7 +256,7 @@ class ConfigReadParams(TypedDict, total=False):
 class ConfigReadResponse(TypedDict):
     config: Config
     origins: dict[str, ConfigLayerMetadata]
-    layers: Nullable[list[ConfigLayer]]
+    layers: NotRequired[Elided[list[ConfigLayer]]]
 
 
 class ConfigValueWriteParams(TypedDict):

@@ -1,7 +1,7 @@
 """Annotations that say how a field behaves on the wire."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, with_config
 
@@ -37,7 +37,7 @@ EXPERIMENTAL = Gated()
 class TypeScript:
     """How Codex's TypeScript departs from its JSON Schema here. Ours follows it, so that the two are assignable."""
 
-    hint: Literal["bigint", "camel case", "not null", "unknown"]
+    hint: Literal["bigint", "camel case", "not null", "required", "unknown"]
 
 
 Opaque = Annotated[Any, TypeScript("unknown")]
@@ -48,3 +48,15 @@ Misnamed = Annotated[T, TypeScript("camel case")]
 
 # Left out when unset. A reader takes null too.
 Omitted = Annotated[T | None, TypeScript("not null")]
+# Left out when unset, though Codex's TypeScript has it always there.
+Elided = Annotated[T | None, TypeScript("required")]
+
+
+def send_last(base: Any, union: Any) -> None:
+    """A TypedDict lists what it inherits first. Codex sends the fields of `base` last, in each member of `union`."""
+    for member in get_args(union.__value__):
+        if hasattr(member, "__value__"):
+            send_last(base, member)
+        else:
+            for name in base.__annotations__:
+                member.__annotations__[name] = member.__annotations__.pop(name)

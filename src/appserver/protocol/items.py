@@ -7,7 +7,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString, MessagePhase, ReasoningEffort
 from appserver.protocol.conversation import FunctionCallOutputBody
-from appserver.protocol.fields import I32, U32, U64, Nullable, Omitted, closed
+from appserver.protocol.fields import I32, U32, U64, Nullable, Omitted, closed, send_last
 from appserver.protocol.user_input import UserInput
 
 AgentMessageDelivery = TypeAliasType("AgentMessageDelivery", Literal["async"])
@@ -507,3 +507,4 @@ ThreadItem = TypeAliasType(
     | ExitedReviewModeThreadItem
     | ContextCompactionThreadItem,
 )
+send_last(ThreadItemBase, ThreadItem)

@@ -37,6 +37,9 @@ class Connection(Peer):
         self._questions: dict[Any, Question] = {}
         self._states_version = False
 
+    def open_requests(self) -> int:
+        return len(self._requests)
+
     def deliver(self, method: str, messages: list[bytes]) -> None:
         if method not in self.muted:
             self.outbox.put([self._framed(message) for message in messages] if self._states_version else messages)

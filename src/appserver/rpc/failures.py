@@ -11,6 +11,8 @@ from appserver.runtime.wire import encode
 
 
 def failure(request_id: Any, error: BaseException) -> bytes:
+    if isinstance(error, ValueError) and "embedded null" in str(error):
+        error = RpcError("Invalid request: a path, argument or variable may not hold a NUL character")
     refusal = error if isinstance(error, RpcError) else RpcError(_describe(error), INTERNAL_ERROR)
     # A message may quote a file name that is not UTF-8.
     body = {"code": refusal.code, "message": refusal.message.encode(errors="replace").decode()}

@@ -47,6 +47,10 @@ class Peer(Owner, ABC):
         self.deliver(method, [notification(method, params)])
 
     @abstractmethod
+    def open_requests(self) -> int:
+        """How many of this client's requests await an answer."""
+
+    @abstractmethod
     def deliver(self, method: str, messages: list[bytes]) -> None:
         """Queues encoded notifications, unless this client does not want `method`."""
 

@@ -51,6 +51,9 @@ class Scheduler:
         """The number of keys that are held. Nothing is kept for the others."""
         return len(self._queues)
 
+    def waiting(self) -> int:
+        return sum(len(queue.waiting) for queue in self._queues.values())
+
     def enter(self, key: Hashable, shared: bool = False) -> Ticket:
         """Takes the next place at once, so the order of calls is the order of service."""
         queue = self._queues.get(key)
