@@ -30,7 +30,13 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         output_schema=turn.output_schema,
         cache_key=turn.thread.id,
         client=turn.thread.origin.originator,
+        metadata=_metadata(turn) if turn.metadata or turn.client_metadata else None,
     )
+
+
+def _metadata(turn: TurnRun) -> dict[str, str]:
+    ids = {"session_id": turn.thread.origin.session_id, "thread_id": turn.thread.id, "turn_id": turn.id}
+    return turn.client_metadata | turn.metadata | ids | {"root_turn_id": turn.root_id}
 
 
 def configured_text(turn: TurnRun, key: str) -> str | None:

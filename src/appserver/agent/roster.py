@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from appserver.agent.tool import load
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
+from appserver.threads.user_state import UserState
 
 if TYPE_CHECKING:
     from appserver.agent.capability import Capability
@@ -19,11 +21,27 @@ def _always(thread: LiveThread, config: Config) -> bool:
     return True
 
 
+def has_queue(thread: LiveThread, config: Config) -> object:
+    return thread.rollout and thread.app.get(UserState).get(thread.id, "queue")
+
+
+def has_goal(thread: LiveThread, config: Config) -> object:
+    return thread.rollout and config.feature("goals") and thread.app.get(UserState).get(thread.id, "goal")
+
+
+def _has_team(thread: LiveThread, config: Config) -> object:
+    module = sys.modules.get("appserver.agent.delegation.team")
+    return module and thread.peek(module.Team)
+
+
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
 ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
+    "appserver.agent.compaction.capability:AutoCompaction": _always,
     "appserver.agent.briefing:Briefing": _always,
     "appserver.agent.tools.workspace:WorkspaceTools": _always,
     "appserver.agent.tools.plan:Planning": _always,
+    "appserver.agent.tools.builtin:BuiltinTools": _always,
+    "appserver.agent.planning.capability:Collaboration": _always,
     "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(
         thread.app, config, thread.settings.cwd
     ),
@@ -34,12 +52,18 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,
+    "appserver.agent.tools.declared:DeclaredTools": lambda thread, config: thread.origin.dynamic_tools,
+    "appserver.agent.delegation.team:Team": _has_team,
+    # Each may start the next turn, and the user's messages come before the goal.
+    "appserver.agent.queue:Queue": has_queue,
+    "appserver.agent.goals.capability:Goals": has_goal,
 }
 
 
 # These are further left out by a turn's own settings, which can change while it runs.
 _NEEDS: dict[str, Callable[[Settings], object]] = {
     "appserver.agent.tools.workspace:WorkspaceTools": lambda settings: settings.has_environment,
+    "appserver.agent.planning.capability:Collaboration": lambda settings: settings.collaboration_mode,
     "appserver.agent.auto_review.capability:AutoReview": lambda settings: settings.reviewer != "user",
 }
 

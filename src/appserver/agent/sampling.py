@@ -79,6 +79,7 @@ class _Response:
     def commit(self) -> list[ToolCall]:
         self.close_open_item()
         turn = self._turn
+        turn.responses += 1
         calls = [ToolCall.of(item) for item in self._done.values() if item["type"] in _CALLS]
         for item in self._done.values():
             turn.add_context(item)

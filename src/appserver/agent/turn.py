@@ -73,6 +73,7 @@ class TurnRun:
         self.last_message: ThreadItem | None = None
         # What this turn's requests have cost, cached input aside.
         self.tokens_spent = 0
+        self.responses = 0
         self._own_context: list[Item] | None = None
 
     @property
@@ -90,13 +91,14 @@ class TurnRun:
         self.inbox.append(message)
         self.has_mail.set()
 
-    def enlist(self, capability: Capability) -> None:
+    def enlist(self, capability: Capability, *, first: bool = False) -> None:
         """Brings in a feature that came into use while this turn ran."""
         if capability not in self.capabilities:
-            self.capabilities = [*self.capabilities, capability]
+            self.capabilities = [capability, *self.capabilities] if first else [*self.capabilities, capability]
 
     def retune(self, settings: Settings) -> None:
         """Changes the settings of this turn alone, from its next step on."""
+        self.provider = Provider(self.app, self.config, settings.provider, settings.model)
         self.capabilities = roster.capabilities(self.thread, self.config, settings)
         self.settings = settings
 

@@ -11,6 +11,9 @@ class Feature(NamedTuple):
 
 
 FEATURES = {
+    "default_mode_request_user_input": Feature(False, "Let the model ask multiple-choice questions outside plan mode."),
+    "goals": Feature(True, "Let a thread pursue a goal over many turns."),
+    "multi_agent": Feature(True, "Let the model start sub-agents."),
     "hooks": Feature(True, "Run the hooks that are configured."),
     "memories": Feature(False, "Distil threads into memories, and recall them in later threads."),
     "plugins": Feature(True, "Load installed plugins."),

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 @method("thread/start")
 async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     """Make a thread, and subscribe to it."""
+    if declared := params.get("dynamicTools"):
+        from appserver.agent.tools.declared import check_declared
+
+        check_declared(declared)
     settings, ephemeral = initial_settings(ctx.app, params), bool(params.get("ephemeral"))
     chosen = given(projectId=params.get("projectId"), daybreakEnabled=params.get("daybreakEnabled"))
     if chosen:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from appserver.agent.lasting import pick_up
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.agent.overrides import initial_settings
 from appserver.protocol.errors import RpcError
@@ -50,6 +51,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
     if thread.id not in before:
         ctx.after(lambda: ctx.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": thread.status}))
     ctx.after(lambda: _join(ctx, thread))
+    ctx.after(lambda: pick_up(thread))
     return {
         **opened(thread, view),
         "collaborationMode": thread.settings.collaboration_mode,

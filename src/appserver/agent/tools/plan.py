@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability
 from appserver.agent.tool import Tool, ToolCall, ToolError, function
+from appserver.agent.tuning import is_planning
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -42,4 +43,5 @@ async def _update_plan(turn: TurnRun, call: ToolCall) -> str:
 
 class Planning(Capability):
     async def tools(self, turn: TurnRun) -> Sequence[Tool]:
-        return (Tool(_SPEC, _update_plan),)
+        is_wanted = turn.config.get("tools", "update_plan", "enabled", default=True) and not is_planning(turn.settings)
+        return (Tool(_SPEC, _update_plan),) if is_wanted else ()

@@ -1,0 +1,1 @@
+"""Replacing a long context with a summary of it."""

@@ -1,0 +1,1 @@
+"""Sub-agents: child threads that the model starts and directs."""

@@ -1,0 +1,36 @@
+"""Work that is stored with a thread, and goes on when the thread is loaded again: its queue and its goal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from appserver.agent.roster import has_goal, has_queue
+from appserver.protocol.errors import RpcError
+from appserver.threads.registry import Threads
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
+    from appserver.threads.live import LiveThread
+
+
+async def lasting_thread(app: App, thread_id: str, feature: str) -> LiveThread | None:
+    """None for a thread that is stored and not loaded. Refuses one that is not stored."""
+    threads = app.get(Threads)
+    if thread := threads.loaded.get(thread_id):
+        if not thread.rollout:
+            raise RpcError(f"ephemeral thread does not support {feature}: {thread_id}")
+        return thread
+    await threads.read(thread_id, lambda stored: None, missing="thread not found: {}")
+    return None
+
+
+def pick_up(thread: LiveThread) -> None:
+    config = thread.config()
+    if has_queue(thread, config):
+        from appserver.agent.queue import Queue
+
+        thread.get(Queue).pick_up()
+    if has_goal(thread, config):
+        from appserver.agent.goals.capability import Goals
+
+        thread.get(Goals).resume()

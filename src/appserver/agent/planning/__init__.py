@@ -1,0 +1,1 @@
+"""Plan mode: questions for the user, and the plan that comes of them."""

@@ -1,0 +1,143 @@
+"""Messages that wait for a turn of their own. They are stored, so they outlive the server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from appserver.agent.capability import Capability
+from appserver.agent.inputs import check_input
+from appserver.agent.loop import converse
+from appserver.agent.runner import Runner
+from appserver.agent.turn import TurnRun, UserMessage
+from appserver.protocol.errors import RpcError
+from appserver.threads.registry import Threads
+from appserver.threads.user_state import UserState
+
+if TYPE_CHECKING:
+    from appserver.protocol.thread_controls import QueuedSubmission
+    from appserver.protocol.user_input import UserInput
+    from appserver.runtime.app import App
+
+MAX_QUEUED = 100
+_KEY = "queue"
+
+
+class StoredQueue:
+    """A thread's queue, whether or not the thread is loaded."""
+
+    def __init__(self, app: App, thread_id: str) -> None:
+        self._state, self._id = app.get(UserState), thread_id
+        self._thread = app.get(Threads).loaded.get(thread_id)
+
+    def waiting(self) -> list[QueuedSubmission]:
+        return self._without_started(self._state.get(self._id, _KEY))
+
+    async def add(self, submission: QueuedSubmission) -> None:
+        _check(submission["input"])
+
+        def change(queue: list[QueuedSubmission]) -> None:
+            if len(queue) >= MAX_QUEUED:
+                raise RpcError(f"queue cannot contain more than {MAX_QUEUED} submissions")
+            queue.append(submission)
+
+        await self._edit(change)
+
+    async def update(self, submission_id: str, changes: Any) -> QueuedSubmission:
+        _check(changes["input"])
+        return find(await self._edit(lambda queue: find(queue, submission_id).update(changes)), submission_id)
+
+    async def delete(self, submission_id: str) -> bool:
+        found: list[QueuedSubmission] = []
+
+        def change(queue: list[QueuedSubmission]) -> None:
+            found.extend(each for each in queue if each["id"] == submission_id)
+            queue[:] = [each for each in queue if each not in found]
+
+        await self._edit(change)
+        return bool(found)
+
+    async def reorder(self, ids: list[str]) -> None:
+        def change(queue: list[QueuedSubmission]) -> None:
+            if sorted(ids) != sorted(each["id"] for each in queue):
+                raise RpcError("queue reorder must include every queued submission exactly once")
+            queue.sort(key=lambda each: ids.index(each["id"]))
+
+        await self._edit(change)
+
+    def announce(self) -> None:
+        """Tells the thread's clients of a change, and starts the first message if the thread is idle."""
+        if self._thread:
+            self._thread.notify("thread/queue/changed", {})
+            self._thread.get(Queue).pick_up()
+
+    async def forget_started(self) -> None:
+        await self._edit(lambda queue: None)
+
+    async def _edit(self, change: Callable[[list[QueuedSubmission]], None]) -> list[QueuedSubmission]:
+        def edited(stored: list[QueuedSubmission] | None) -> list[QueuedSubmission] | None:
+            change(queue := self._without_started(stored))
+            return queue or None
+
+        return await self._state.update(self._id, _KEY, edited) or []
+
+    def _without_started(self, stored: list[QueuedSubmission] | None) -> list[QueuedSubmission]:
+        queue = self._thread and self._thread.peek(Queue)
+        return [each for each in stored or () if not queue or each["id"] != queue.started]
+
+
+class Queue(Capability):
+    """A message leaves the store only once the rollout has it, so a crash cannot lose it."""
+
+    started: str | None = None
+    _is_stored = False
+
+    def start(self, submission: QueuedSubmission) -> TurnRun:
+        runner = self.thread.get(Runner)
+        if not runner.is_free:
+            raise RpcError("thread already has an active or pending turn")
+        turn = TurnRun(self.thread)
+        turn.enlist(self)
+        turn.client_metadata = submission["responsesapiClientMetadata"] or {}
+        turn.deliver(UserMessage(submission["input"], submission["clientUserMessageId"]))
+        runner.start(turn, converse)
+        self.started, self._is_stored = submission["id"], True
+        self.thread.notify("thread/queue/changed", {})
+        return turn
+
+    def pick_up(self) -> None:
+        runner = self.thread.get(Runner)
+        if runner.turn:
+            runner.turn.enlist(self, first=True)
+        elif runner.is_free and not runner.was_stopped and (waiting := self._stored.waiting()):
+            self.start(waiting[0])
+
+    async def before_request(self, turn: TurnRun) -> None:
+        await self.before_end(turn)
+
+    async def before_end(self, turn: TurnRun) -> None:
+        if self._is_stored:
+            await self._stored.forget_started()
+            self._is_stored = False
+
+    def after_turn(self, turn: TurnRun) -> None:
+        # If the store cannot be written, the same messages would start again and again.
+        if not self._is_stored:
+            self.pick_up()
+
+    @property
+    def _stored(self) -> StoredQueue:
+        return StoredQueue(self.thread.app, self.thread.id)
+
+
+def find(queue: list[QueuedSubmission], submission_id: str) -> QueuedSubmission:
+    for each in queue:
+        if each["id"] == submission_id:
+            return each
+    raise RpcError(f"queued submission not found: {submission_id}")
+
+
+def _check(inputs: list[UserInput]) -> None:
+    if not inputs:
+        raise RpcError("only user input can be added to the user-message queue")
+    check_input(inputs)

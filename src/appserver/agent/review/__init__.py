@@ -1,0 +1,1 @@
+"""Code review by a model that has not seen the conversation."""

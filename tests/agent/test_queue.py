@@ -1,0 +1,82 @@
+import pytest
+
+from appserver.protocol.errors import RpcError
+from support.turns import ended, held_turn, prompt, said
+
+
+async def add(server, thread, words):
+    params = {"threadId": thread, "input": said(words), "clientUserMessageId": words}
+    return (await server("thread/queue/add", params))["queuedSubmission"]["id"]
+
+
+async def waiting(server, thread, **params):
+    page = await server("thread/queue/list", {"threadId": thread, **params})
+    return [each["input"][0]["text"] for each in page["data"]], page["nextCursor"]
+
+
+def taken(server):
+    items = [event["item"] for event in server.events("item/completed")]
+    return [item["content"][0]["text"] for item in items if item["type"] == "userMessage"]
+
+
+async def test_an_idle_thread_starts_a_queued_message_at_once(server):
+    thread = await server.thread()
+    await add(server, thread, "now")
+    await ended(server, thread)
+    assert taken(server) == ["now"]
+    assert await waiting(server, thread) == ([], None)
+    assert len(server.events("thread/queue/changed")) == 2
+
+
+async def test_queued_messages_are_edited_and_then_run_in_order(server, model):
+    thread = await server.thread()
+    _, release = await held_turn(server, model, thread)
+    a, b, c = [await add(server, thread, words) for words in "abc"]
+    await server("thread/queue/update", {"threadId": thread, "queuedSubmissionId": a, "input": said("A")})
+    for deleted in (True, False):
+        assert await server("thread/queue/delete", {"threadId": thread, "queuedSubmissionId": b}) == {
+            "deleted": deleted
+        }
+    with pytest.raises(RpcError, match="exactly once"):
+        await server("thread/queue/reorder", {"threadId": thread, "queuedSubmissionIds": [c, c]})
+    await server("thread/queue/reorder", {"threadId": thread, "queuedSubmissionIds": [c, a]})
+    first, cursor = await waiting(server, thread, limit=1)
+    assert (first, await waiting(server, thread, cursor=cursor)) == (["c"], (["A"], None))
+    with pytest.raises(RpcError, match="already has an active"):
+        await server("thread/queue/start", {"threadId": thread})
+    release.set()
+    await ended(server, thread, 3)
+    assert taken(server) == ["go", "c", "A"]
+
+
+async def test_an_interrupt_holds_the_queue_until_it_is_started(server, model):
+    thread = await server.thread()
+    turn, _ = await held_turn(server, model, thread)
+    await add(server, thread, "a")
+    await server("turn/interrupt", {"threadId": thread, "turnId": turn})
+    await ended(server, thread)
+    b = await add(server, thread, "b")
+    assert await waiting(server, thread) == (["a", "b"], None)
+    await server("thread/queue/start", {"threadId": thread, "queuedSubmissionId": b})
+    await ended(server, thread, 3)
+    assert taken(server) == ["go", "b", "a"]
+    with pytest.raises(RpcError, match="queue is empty"):
+        await server("thread/queue/start", {"threadId": thread})
+
+
+async def test_the_queue_outlives_a_kill(rig, server, model):
+    thread = await server.thread()
+    await server.turn(thread)
+    await held_turn(server, model, thread)
+    await add(server, thread, "survivor")
+    await server.kill()
+    again = await rig.start()
+    assert await waiting(again, thread) == (["survivor"], None)
+    await again("thread/resume", {"threadId": thread})
+    await ended(again, thread)
+    assert prompt(model.requests[-1]).count("survivor") == 1
+
+
+async def test_an_ephemeral_thread_has_no_queue(server):
+    with pytest.raises(RpcError, match="ephemeral thread does not support queued submissions"):
+        await add(server, await server.thread(ephemeral=True), "x")
