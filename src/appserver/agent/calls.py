@@ -6,7 +6,7 @@ import asyncio
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput
+from appserver.agent.tool import RunningCall, Tool, ToolCall, ToolError, ToolOutput, running_call
 from appserver.agent.transcript import ABORTED
 
 if TYPE_CHECKING:
@@ -54,12 +54,15 @@ async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> Non
 async def _call(turn: TurnRun, tool: Tool | None, call: ToolCall) -> ToolOutput:
     if tool is None or tool.run is None:
         return f"unsupported call: {call.name}"
+    running_call.set(running := RunningCall(call))
     try:
         for capability in turn.capabilities:
-            call = await capability.before_tool(turn, call)
+            call = running.call = await capability.before_tool(turn, call)
         output = await tool.run(turn, call)
     except ToolError as error:
-        return str(error)
+        return running.refusal or str(error)
+    if running.refusal:
+        return running.refusal
     for capability in turn.capabilities:
         output = await capability.after_tool(turn, call, output)
     return output

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
     from appserver.protocol.errors import TurnFailure
     from appserver.protocol.user_input import UserInput
+    from appserver.providers.conversation import Completed
     from appserver.threads.live import LiveThread
 
 
@@ -27,6 +28,9 @@ class Capability:
     def __init__(self, thread: LiveThread) -> None:
         self.thread = thread
 
+    def on_open(self, source: str) -> None:
+        """A client has started or joined the thread. Only for those that the roster marks as eager."""
+
     async def sections(self, turn: TurnRun) -> Sequence[Section]:
         return ()
 
@@ -42,6 +46,12 @@ class Capability:
         """The place to add context that belongs with this message."""
 
     async def before_request(self, turn: TurnRun) -> None:
+        pass
+
+    async def before_attempt(self, turn: TurnRun, attempt: int) -> None:
+        """The request is about to be sent. `attempt` counts its retries."""
+
+    async def after_attempt(self, turn: TurnRun, completed: Completed | None, error: Exception | None) -> None:
         pass
 
     async def recover(self, turn: TurnRun, failure: TurnFailure) -> bool:

@@ -42,9 +42,7 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.tools.plan:Planning": _always,
     "appserver.agent.tools.builtin:BuiltinTools": _always,
     "appserver.agent.planning.capability:Collaboration": _always,
-    "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(
-        thread.app, config, thread.settings.cwd
-    ),
+    "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(thread.app, config),
     "appserver.extensions.skills.capability:Skills": lambda thread, config: has_skills(
         thread.app, config, thread.settings.cwd
     ),
@@ -74,3 +72,14 @@ def capabilities(thread: LiveThread, config: Config, settings: Settings) -> list
         for name, wanted in ROSTER.items()
         if wanted(thread, config) and (name not in _NEEDS or _NEEDS[name](settings))
     ]
+
+
+_EAGER = ("appserver.extensions.hooks.capability:Hooks", "appserver.extensions.mcp.capability:McpTools")
+
+
+def on_open(thread: LiveThread, source: str) -> None:
+    """`source` is "startup", "clear", "resume" or "fork"."""
+    config = thread.config()
+    for name in _EAGER:
+        if ROSTER[name](thread, config):
+            thread.get(load(name)).on_open(source)

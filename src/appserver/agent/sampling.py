@@ -35,6 +35,8 @@ async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall]:
     attempt, retries = 0, turn.provider.stream_retries
     while True:
         response = _Response(turn)
+        for capability in turn.capabilities:
+            await capability.before_attempt(turn, attempt)
         try:
             async with aclosing(turn.provider.stream(request)) as batches:
                 async for events in batches:
@@ -43,6 +45,8 @@ async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall]:
                     await turn.thread.room()
         except BaseException as error:
             response.close_open_item()
+            if isinstance(error, ModelError):
+                await response.report(error)
             if not (isinstance(error, ModelError) and error.retryable and attempt < retries):
                 response.keep_what_was_said()
                 raise
@@ -51,7 +55,9 @@ async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall]:
             await asyncio.sleep(backoff(error, attempt))
             attempt += 1
         else:
-            return response.commit()
+            calls = response.commit()
+            await response.report(None)
+            return calls
 
 
 class _Response:
@@ -90,6 +96,10 @@ class _Response:
             if usage:
                 turn.count_usage(usage)
         return calls
+
+    async def report(self, error: ModelError | None) -> None:
+        for capability in self._turn.capabilities:
+            await capability.after_attempt(self._turn, self._completed, error)
 
     def keep_what_was_said(self) -> None:
         for text in filter(None, self._said):

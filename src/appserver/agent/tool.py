@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -49,6 +50,20 @@ class ToolCall(NamedTuple):
     def result(self, output: ToolOutput) -> Item:
         kind = "custom_tool_call_output" if self.custom else "function_call_output"
         return {"type": kind, "call_id": self.id, "output": output}
+
+
+class RunningCall:
+    """What a tool and those that judge or watch its call tell each other."""
+
+    def __init__(self, call: ToolCall) -> None:
+        self.call = call
+        # Why a hook or a reviewer, and not the user, said no. It replaces the output.
+        self.refusal: str | None = None
+        # The tool's own result, where the output is only a rendering of it.
+        self.result: Any = None
+
+
+running_call: ContextVar[RunningCall] = ContextVar("running_call")
 
 
 class Tool(NamedTuple):

@@ -14,9 +14,16 @@ def has_plugins(app: App, config: Config) -> bool:
     return config.feature("plugins", True) and bool(config.get("plugins"))
 
 
-def has_hooks(app: App, config: Config, cwd: str) -> bool:
-    files = (f"{app.home}/hooks.json", f"{cwd}/.codex/hooks.json")
-    return bool(config.get("hooks")) or has_plugins(app, config) or any(map(os.path.exists, files))
+def hook_files(config: Config) -> list[str]:
+    """Where a hooks.json would apply: beside each layer's config.toml."""
+    sources = [layer.source for layer in config.layers]
+    folders = [os.path.dirname(each["file"]) for each in sources if each["type"] == "user" or each["type"] == "system"]
+    return [f"{folder}/hooks.json" for folder in (*folders, *config.project_dirs)]
+
+
+def has_hooks(app: App, config: Config) -> bool:
+    declared = config.get("hooks") or config.requirements.get("hooks") or has_plugins(app, config)
+    return config.feature("hooks") and bool(declared or any(map(os.path.exists, hook_files(config))))
 
 
 def has_skills(app: App, config: Config, cwd: str) -> bool:

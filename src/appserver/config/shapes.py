@@ -46,6 +46,18 @@ PERMISSION_PROFILE = {
     "filesystem": {"glob_scan_max_depth": Count, "*": (_ACCESS, {"*": _ACCESS})},
     "network": {"enabled": bool},
 }
+_TOOL_APPROVAL = {"auto", "prompt", "writes", "approve"}
+MCP_SERVER = {
+    **keys("command url cwd bearer_token_env_var http_headers_helper oauth_resource", str),
+    **keys("args enabled_tools disabled_tools scopes", [str]),
+    **keys("env http_headers env_http_headers", _STRINGS),
+    **keys("startup_timeout_sec startup_timeout_ms tool_timeout_sec", (Count, float)),
+    **keys("enabled required supports_parallel_tool_calls", bool),
+    "env_vars": [(str, {"name": str})],
+    "default_tools_approval_mode": _TOOL_APPROVAL,
+    "tools": {"*": {"approval_mode": _TOOL_APPROVAL}},
+    "oauth": {**keys("client_id client_secret callback_url", str), "callback_port": Count},
+}
 CONFIG: dict[str, Shape] = {
     **keys("model review_model model_provider model_reasoning_effort plan_mode_reasoning_effort service_tier", str),
     **keys("instructions developer_instructions compact_prompt profile default_permissions oss_provider", str),
@@ -91,15 +103,8 @@ CONFIG: dict[str, Shape] = {
             "requires_openai_auth": bool,
         }
     },
-    "mcp_servers": {
-        "*": {
-            **keys("command url cwd bearer_token_env_var", str),
-            **keys("args enabled_tools disabled_tools", [str]),
-            **keys("env http_headers env_http_headers", _STRINGS),
-            **keys("startup_timeout_sec tool_timeout_sec", (int, float)),
-            **keys("enabled required", bool),
-        }
-    },
+    "mcp_servers": {"*": MCP_SERVER},
+    "auto_review": {**keys("policy model", str), "timeout_sec": (int, float)},
     "plugins": {"*": {"enabled": bool}},
     "marketplaces": {"*": {}},
 }

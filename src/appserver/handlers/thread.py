@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from appserver.agent import roster
 from appserver.agent.opening import configure, new_origin, opened
 from appserver.agent.overrides import initial_settings
 from appserver.protocol.errors import RpcError
@@ -48,6 +49,7 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     thread.subscribe(ctx.peer)
     view = await editing.update_metadata(ctx.app, thread.id, chosen) if chosen else live_view(thread)
     ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))
+    ctx.after(lambda: roster.on_open(thread, params.get("sessionStartSource") or "startup"))
     return opened(thread, view)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.lasting import pick_up
+from appserver.agent import roster
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.agent.overrides import initial_settings
 from appserver.protocol.errors import RpcError
@@ -51,6 +52,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
     if thread.id not in before:
         ctx.after(lambda: ctx.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": thread.status}))
     ctx.after(lambda: _join(ctx, thread))
+    ctx.after(lambda: roster.on_open(thread, "resume"))
     ctx.after(lambda: pick_up(thread))
     return {
         **opened(thread, view),
@@ -148,6 +150,7 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         view = await describe(ctx.app, thread.id)
         turns, _, _ = await _history(thread, params)
     ctx.after(lambda: _join(ctx, thread))
+    ctx.after(lambda: roster.on_open(thread, "fork"))
     if not attached:
         ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))
     return opened(thread, {**view, "turns": turns})

@@ -1,0 +1,101 @@
+"""`appserver mcp`: the MCP servers in the user's configuration, and their logins."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from appserver.cli.running import with_app
+
+Name = Annotated[str, typer.Argument(help="The server's name.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Registration = Annotated[
+    Literal["auto", "cimd", "dcr"] | None,
+    typer.Option("--oauth-client-registration", help="How this login gets a client id."),
+]
+
+group = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Manage MCP servers.")
+
+
+def register(root: typer.Typer, app_server: typer.Typer) -> None:
+    root.add_typer(group, name="mcp")
+
+
+@group.command("list")
+def list_servers(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the servers of the configuration and of plugins."""
+    from appserver.extensions.mcp import commands
+
+    with_app(context, lambda app: commands.list_servers(app, as_json))
+
+
+@group.command()
+def get(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
+    """Show one server."""
+    from appserver.extensions.mcp import commands
+
+    with_app(context, lambda app: commands.show(app, name, as_json))
+
+
+@group.command()
+def add(
+    context: typer.Context,
+    name: Name,
+    command: Annotated[list[str] | None, typer.Argument(help="After `--`, what starts a stdio server.")] = None,
+    env: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A variable for a stdio server.")] = None,
+    url: Annotated[str | None, typer.Option(help="The address of a streamable HTTP server.")] = None,
+    bearer_token_env_var: Annotated[str | None, typer.Option(help="The variable that holds its token.")] = None,
+    oauth_client_id: Annotated[str | None, typer.Option(help="A client id that is already registered.")] = None,
+    oauth_client_secret: Annotated[str | None, typer.Option(help="That client's secret.")] = None,
+    oauth_resource: Annotated[str | None, typer.Option(help="The resource to ask tokens for.")] = None,
+    registration: Registration = None,
+) -> None:
+    """Add a server, or replace the one of that name. One that offers OAuth is logged in to at once."""
+    from appserver.extensions.mcp import commands
+
+    client = {"client_id": oauth_client_id, "client_secret": oauth_client_secret}
+    table: dict[str, Any] = {
+        "url": url,
+        "bearer_token_env_var": bearer_token_env_var,
+        "oauth_resource": oauth_resource,
+        "oauth": client if any(client.values()) else None,
+    }
+    if any(table.values()) if command else (env or not url):
+        raise typer.BadParameter("give either --url with its options, or -- COMMAND with --env")
+    if command:
+        pairs = [entry.partition("=") for entry in env or ()]
+        if not all(key.strip() and equals for key, equals, _ in pairs):
+            raise typer.BadParameter("environment entries must be in KEY=VALUE form")
+        variables = {key.strip(): value for key, _, value in pairs}
+        table = {"command": command[0], "args": command[1:] or None, "env": variables or None}
+    with_app(context, lambda app: commands.add(app, name, table, registration))
+
+
+@group.command()
+def remove(context: typer.Context, name: Name) -> None:
+    """Remove a server."""
+    from appserver.extensions.mcp import commands
+
+    with_app(context, lambda app: commands.remove(app, name))
+
+
+@group.command()
+def login(
+    context: typer.Context,
+    name: Name,
+    scopes: Annotated[str | None, typer.Option(metavar="SCOPE,SCOPE", help="The scopes to ask for.")] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL to open.")] = False,
+    registration: Registration = None,
+) -> None:
+    """Log in to a server with OAuth."""
+    from appserver.extensions.mcp import commands
+
+    wanted = scopes.split(",") if scopes else None
+    with_app(context, lambda app: commands.log_in(app, name, wanted, registration, browser=not no_browser))
+
+
+@group.command()
+def logout(context: typer.Context, name: Name) -> None:
+    """Forget a server's OAuth tokens."""
+    from appserver.extensions.mcp import commands
+
+    with_app(context, lambda app: commands.log_out(app, name))

@@ -1,0 +1,104 @@
+"""Finds the hooks of a configuration and of its plugins, and says which of them the user trusts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from appserver.config.presence import hook_files
+from appserver.config.tables import merge
+from appserver.extensions.documents import Json, read_object, table
+from appserver.extensions.hooks.hook import EVENTS, Hook, Origin, read_hooks
+from appserver.extensions.plugins.active import ActivePlugin, active_plugins
+from appserver.runtime.files import stamp
+
+if TYPE_CHECKING:
+    from appserver.config.settings import Config
+    from appserver.protocol.hooks import HookSource
+    from appserver.runtime.app import App
+
+_SOURCES: dict[str, HookSource] = {
+    "user": "user",
+    "project": "project",
+    "sessionFlags": "sessionFlags",
+    "system": "system",
+    "legacyManagedConfigTomlFromFile": "legacyManagedConfigFile",
+}
+_MANAGED = ("system", "legacyManagedConfigFile")
+# A project must not vouch for its own hooks.
+_MAY_TRUST = ("user", "sessionFlags")
+
+
+class Found(NamedTuple):
+    hooks: list[Hook]
+    warnings: list[str]
+
+
+class Discovery:
+    """Reads the files again only when one has changed."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._inputs: object = None
+        self._found = Found([], [])
+
+    def find(self, config: Config, disabled_plugins: Collection[str] | None = None) -> Found:
+        plugins = active_plugins(self._app, config, disabled_plugins)
+        inputs = config, plugins, [stamp(path) for path in hook_files(config)]
+        if inputs != self._inputs:
+            self._inputs, self._found = inputs, _find(config, plugins) if config.feature("hooks") else Found([], [])
+        return self._found
+
+
+def _find(config: Config, plugins: list[ActivePlugin]) -> Found:
+    states: Json = {}
+    for layer in config.layers:
+        if layer.source["type"] in _MAY_TRUST:
+            states = merge(states, table(table(layer.values.get("hooks")).get("state")))
+    found = Found([], [warning for plugin in plugins for warning in plugin.hook_warnings])
+    for origin, events in (*_configured(config, found.warnings), *_of_plugins(plugins)):
+        if origin.managed or not config.requirements.get("allow_managed_hooks_only"):
+            for hook in read_hooks(origin, events, found.warnings):
+                found.hooks.append(_with_state(hook, table(states.get(hook.key)))._replace(order=len(found.hooks)))
+    return found
+
+
+def _with_state(hook: Hook, state: Json) -> Hook:
+    if hook.origin.managed:
+        return hook._replace(trust="managed")
+    trusted = state.get("trusted_hash")
+    trust = "untrusted" if trusted is None else "trusted" if trusted == hook.hash else "modified"
+    return hook._replace(enabled=state.get("enabled") is not False, trust=trust)
+
+
+def _configured(config: Config, warnings: list[str]) -> Iterator[tuple[Origin, Json]]:
+    if required := table(config.requirements.get("hooks")):
+        path = str(required.get("managed_dir") or config.requirements.path)
+        yield Origin(path, path, "system", managed=True), required
+    unread = set(hook_files(config))
+    for layer in config.layers:
+        described: Any = layer.source
+        source = _SOURCES.get(described["type"], "unknown")
+        toml = described.get("file") or f"{described.get('dotCodexFolder', '/<session-flags>')}/config.toml"
+        inline, path = table(layer.values.get("hooks")), os.path.join(os.path.dirname(toml), "hooks.json")
+        if path in unread and os.path.isfile(path):
+            unread.remove(path)
+            try:
+                events = table(read_object(path).get("hooks"))
+            except (OSError, ValueError) as error:
+                warnings.append(f"failed to parse hooks config {path}: {error}")
+            else:
+                if all(any(map(declared.get, EVENTS)) for declared in (events, inline)):
+                    advice = "prefer a single representation for this layer"
+                    warnings.append(f"loading hooks from both {path} and {toml}; {advice}")
+                yield Origin(path, path, source, source in _MANAGED), events
+        yield Origin(toml, toml, source, source in _MANAGED), inline
+
+
+def _of_plugins(plugins: list[ActivePlugin]) -> Iterator[tuple[Origin, Json]]:
+    for plugin in plugins:
+        own = {"PLUGIN_ROOT": plugin.root, "PLUGIN_DATA": plugin.data_root}
+        env = own | {f"CLAUDE_{name}": folder for name, folder in own.items()}
+        for path, key, events in plugin.hooks:
+            yield Origin(path, f"{plugin.id}:{key}", "plugin", False, plugin.id, env), events

@@ -1,0 +1,113 @@
+"""A session with one server, on the official SDK. Results stay the plain JSON that the server sent."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+import mcp_types
+from mcp.client.session import ClientSession
+from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from pydantic import TypeAdapter
+
+from appserver.extensions.mcp.http import http_streams
+from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
+from appserver.extensions.mcp.stdio import stdio_streams
+from appserver.version import VERSION
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
+    from appserver.workspace.process import Child
+
+Elicit = Callable[[Json], Awaitable[Json]]
+Progress = ProgressFnT
+
+MAX_INPUT_ROUNDS = 20
+_AS_JSON: TypeAdapter[Any] = TypeAdapter(Json)
+_Request = mcp_types.Request[Json, str]
+
+
+class Disconnected(McpError):
+    """The session is over. If the server had `forgotten` it, the request did not run."""
+
+    def __init__(self, message: str, *, forgotten: bool) -> None:
+        super().__init__(message)
+        self.forgotten = forgotten
+
+
+def _dump(model: Any) -> Json:
+    return dict(model.model_dump(by_alias=True, mode="json", exclude_none=True)) if model else {}
+
+
+class Connection:
+    def __init__(self, streams: tuple[Any, Any], elicit: Elicit, on_tools_changed: Callable[[], None]) -> None:
+        async def answer(context: Any, params: Any) -> mcp_types.ElicitResult:
+            return mcp_types.ElicitResult.model_validate(await elicit(_dump(params)))
+
+        async def hear(message: Any) -> None:
+            if isinstance(message, mcp_types.ToolListChangedNotification):
+                on_tools_changed()
+
+        self._elicit = elicit
+        self._dispatcher: JSONRPCDispatcher = JSONRPCDispatcher(*streams)
+        self.session = ClientSession(
+            dispatcher=self._dispatcher,
+            elicitation_callback=answer,
+            message_handler=hear,
+            client_info=mcp_types.Implementation(name="appserver", version=VERSION),
+        )
+
+    async def greet(self) -> tuple[Json, Json, str]:
+        """The server's info, capabilities and instructions."""
+        # The handshake comes first because only its sessions let a server ask questions in the middle of a call.
+        try:
+            await self.session.initialize()
+        except MCPError as refusal:
+            try:
+                await self.session.discover()
+            except MCPError:
+                raise refusal from None
+        session = self.session
+        return _dump(session.server_info), _dump(session.server_capabilities), session.instructions or ""
+
+    async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+        options: Any = {"on_progress": progress} if progress else {}
+        try:
+            if self.session.initialize_result:
+                return await self._dispatcher.send_raw_request(method, params, options)
+            return await self._request_in_rounds(method, params, progress)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            raise Disconnected(error.message, forgotten=isinstance(error, SessionNotFoundError)) from None
+        except MCPError as error:
+            raise McpError(error.message, error.code, error.data) from None
+        except ValueError as error:
+            raise McpError(f"the answer to {method} is not valid: {error}") from None
+
+    async def _request_in_rounds(self, method: str, params: Json, progress: Progress | None) -> Json:
+        """Without a handshake, a server returns its questions, and the request is sent again with the answers."""
+        inputs: Json = {}
+        for _ in range(MAX_INPUT_ROUNDS):
+            request = _Request(method=method, params={k: v for k, v in (params | inputs).items() if v is not None})
+            result: Json = await self.session.send_request(request, _AS_JSON, progress_callback=progress)
+            if result.get("resultType") != "input_required":
+                return result
+            questions = result.get("inputRequests") or {}
+            if any(question["method"] != "elicitation/create" for question in questions.values()):
+                raise McpError("the server asked for sampling or roots, which are not offered")
+            inputs = {"inputResponses": {key: await self._elicit(each["params"]) for key, each in questions.items()}}
+            if result.get("requestState") is not None:
+                inputs["requestState"] = result["requestState"]
+        raise McpError(f"the server asked for input more than {MAX_INPUT_ROUNDS} times")
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    app: App, spec: ServerSpec, child: Child | None, elicit: Elicit, on_tools_changed: Callable[[], None]
+) -> AsyncIterator[Connection]:
+    async with stdio_streams(child) if child else http_streams(app, spec) as streams:
+        connection = Connection(streams, elicit, on_tools_changed)
+        async with connection.session:
+            yield connection

@@ -1,0 +1,109 @@
+"""The servers of one thread, kept in step with its configuration."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from appserver.config.store import ConfigStore
+from appserver.extensions.mcp.sdk import load_sdk
+from appserver.extensions.mcp.server import Server
+from appserver.extensions.mcp.spec import McpError, ServerSpec, configured_servers
+from appserver.threads.registry import Threads
+
+if TYPE_CHECKING:
+    from appserver.config.settings import Config
+    from appserver.runtime.app import App
+    from appserver.threads.live import LiveThread
+
+PATIENCE_SECONDS = 1.0
+
+
+class Servers:
+    # A turn, and the hooks at its end, may use a server until they are over.
+    closes_last = True
+
+    def __init__(self, thread: LiveThread) -> None:
+        self._thread = thread
+        self.running: dict[str, Server] = {}
+        self._specs: dict[str, ServerSpec] = {}
+        self._retired: list[Server] = []
+
+    def sync(self) -> dict[str, Server]:
+        """Starts what is new or changed, and retires what is gone. It does not wait."""
+        thread, before = self._thread, self.running
+        specs = declared_for(thread.app, thread)[1]
+        if specs is self._specs:
+            return before
+        self._specs, running = specs, {}
+        for name, spec in specs.items():
+            if not spec.enabled:
+                continue
+            if name in before and before[name].spec.starts_like(spec):
+                running[name] = before.pop(name)
+                running[name].spec = spec
+            else:
+                running[name] = Server(thread.app, spec, thread.settings.cwd, thread)
+                running[name].start()
+        for server in before.values():
+            server.retire()
+        self._retired = [server for server in (*self._retired, *before.values()) if not server.has_ended]
+        self.running = running
+        return running
+
+    def named(self, name: str) -> Server:
+        if server := self.sync().get(name):
+            return server
+        raise McpError(f"unknown MCP server '{name}'")
+
+    async def start_required(self) -> None:
+        """Raises McpError unless every `required` server is up."""
+        required = [server for server in self.sync().values() if server.spec.table.get("required")]
+        outcomes = await asyncio.gather(*(server.ready() for server in required), return_exceptions=True)
+        pairs = zip(required, outcomes, strict=True)
+        if failures := [f"{server.spec.name}: {error}" for server, error in pairs if isinstance(error, Exception)]:
+            raise McpError(f"required MCP servers failed to initialize: {'; '.join(failures)}")
+
+    async def settle(self) -> list[Server]:
+        """Gives each server a moment, once, to list its tools. One that takes longer joins a later request."""
+        servers = list(self.sync().values())
+        for server in servers:
+            if not server.settled.is_set():
+                await load_sdk(self._thread.app)
+                since = server.unsettled_at or asyncio.get_running_loop().time()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(since + PATIENCE_SECONDS):
+                        await server.settled.wait()
+        return servers
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(server.aclose() for server in (*self.running.values(), *self._retired)))
+
+
+def declared_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:
+    config = thread.config() if thread else app.get(ConfigStore).load(os.getcwd())
+    return config, configured_servers(app, config, thread.settings.disabled_plugin_ids if thread else None)
+
+
+@contextlib.asynccontextmanager
+async def borrowed(app: App, thread: LiveThread | None, name: str) -> AsyncIterator[Server]:
+    """The thread's own server; without a thread, one that lasts as long as the block."""
+    if thread:
+        yield thread.get(Servers).named(name)
+        return
+    spec = declared_for(app, None)[1].get(name)
+    if not spec or not spec.enabled:
+        raise McpError(f"unknown MCP server '{name}'")
+    async with contextlib.aclosing(Server(app, spec, os.getcwd())) as server:
+        yield server
+
+
+def reload_all(app: App, only: str | None = None) -> None:
+    """Brings every loaded thread up to date, and gives the servers that are down another try."""
+    for thread in app.get(Threads).loaded.values():
+        for name, server in thread.get(Servers).sync().items():
+            if only in (None, name):
+                server.start()

@@ -1,0 +1,35 @@
+"""The hooks that apply to a folder."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from appserver.config.store import ConfigStore
+from appserver.extensions.hooks.discovery import Discovery
+from appserver.protocol.errors import RpcError
+from appserver.rpc.methods import Context, method
+from appserver.scopes.keys import exclusive
+from appserver.threads.registry import Threads
+
+if TYPE_CHECKING:
+    from appserver.protocol.hooks import HooksListEntry, HooksListParams, HooksListResponse
+
+
+@method("hooks/list", scope=exclusive("config"))
+def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse:
+    """List the hooks of each folder, or of a thread, with their hashes and whether they are trusted."""
+    thread = ctx.app.get(Threads).live(thread_id) if (thread_id := params.get("threadId")) else None
+    overrides, disabled = (thread.config_overrides, thread.settings.disabled_plugin_ids) if thread else (None, None)
+    data = []
+    for cwd in params.get("cwds") or [thread.settings.cwd if thread else os.getcwd()]:
+        entry: HooksListEntry = {"cwd": cwd, "hooks": [], "warnings": [], "errors": []}
+        try:
+            config = ctx.app.get(ConfigStore).load(os.path.abspath(cwd), overrides)
+        except RpcError as error:
+            entry["errors"].append({"path": cwd, "message": error.message})
+        else:
+            hooks, entry["warnings"] = ctx.app.get(Discovery).find(config, disabled)
+            entry["hooks"] = [hook.view() for hook in hooks]
+        data.append(entry)
+    return {"data": data}

@@ -1,0 +1,116 @@
+"""Streamable HTTP and OAuth, against servers that are built with the official SDK."""
+
+import asyncio
+import json
+from urllib.parse import parse_qs, urlsplit
+
+import httpx2
+import pytest
+
+from appserver.protocol.errors import RpcError
+from support.mcp_setup import http_server, stdio, use
+from support.reference import REFERENCE
+
+STATUS = "mcpServer/startupStatus/updated"
+IN_FILE = 'mcp_oauth_credentials_store = "file"'
+
+
+async def browse(url, follow=True):
+    async with httpx2.AsyncClient(trust_env=False, follow_redirects=follow) as browser:
+        return await browser.get(url)
+
+
+async def auth_statuses(server):
+    listed = await server("mcpServerStatus/list", {"detail": "toolsAndAuthOnly"})
+    return [each["authStatus"] for each in listed["data"]]
+
+
+async def test_headers_and_tokens(rig):
+    async with http_server("http") as url:
+        rig.configure(
+            tables=f"""[mcp_servers.open]
+url = "{url}"
+[mcp_servers.s]
+url = "{url}"
+bearer_token_env_var = "TOKEN"
+http_headers = {{ X-Fixed = "1" }}
+env_http_headers = {{ X-Named = "NAMED" }}
+http_headers_helper = '''echo '{{"X-Helped": "3"}}' '''
+[mcp_servers.unset]
+url = "{url}"
+bearer_token_env_var = "UNSET"
+"""
+        )
+        server = await rig.start(env={"TOKEN": "t0ken", "NAMED": "2"})
+        thread = await server.thread()
+        for header, value in {"authorization": "Bearer t0ken", "x-fixed": "1", "x-named": "2", "x-helped": "3"}.items():
+            arguments = {"threadId": thread, "server": "s", "tool": "header", "arguments": {"name": header}}
+            assert (await server("mcpServer/tool/call", arguments))["content"][0]["text"] == value
+        assert "UNSET" in (await server.event(STATUS, name="unset", status="failed"))["error"]
+        assert (await auth_statuses(server))[:2] == ["unsupported", "bearerToken"]
+    with pytest.raises(RpcError):
+        await use(server, thread, "echo", text="anyone there?")
+    assert (await server.turn(thread))["status"] == "completed"
+
+
+async def test_login_refresh_and_expiry(rig):
+    async with http_server("oauth") as url:
+        rig.configure(IN_FILE, f'[mcp_servers.s]\nurl = "{url}"\n' + stdio("local", extra="enabled = false"))
+        server = await rig.start()
+        with pytest.raises(RpcError, match="only supported for streamable HTTP"):
+            await server("mcpServer/oauth/login", {"name": "local"})
+        assert await auth_statuses(server) == ["unsupported", "notLoggedIn"]
+
+        await server("mcpServer/oauth/login", {"name": "s", "timeoutSecs": 1})
+        assert "timed out" in (await server.event("mcpServer/oauthLogin/completed", success=False))["error"]
+
+        started = await server("mcpServer/oauth/login", {"name": "s", "scopes": ["a"]})
+        query = parse_qs(urlsplit(started["authorizationUrl"]).query)
+        assert (query["code_challenge_method"], query["resource"]) == (["S256"], [url])
+        assert (await browse(started["authorizationUrl"])).status_code == 200
+        await server.event("mcpServer/oauthLogin/completed", name="s", success=True, loginId=started["loginId"])
+        store = rig.home / ".credentials.json"
+        [entry] = json.loads(store.read_text()).values()
+        assert (store.stat().st_mode & 0o777, entry["scopes"]) == (0o600, ["a"])
+        assert (await auth_statuses(server))[1] == "oAuth"
+
+        # A refresh token works once, so two threads that find the token expired must share one refresh.
+        store.write_text(store.read_text().replace(str(entry["expires_at"]), "1"))
+        threads = [await server.thread(), await server.thread()]
+        assert await asyncio.gather(*(use(server, each, "echo", text="in") for each in threads)) == ["in", "in"]
+        assert entry["refresh_token"] not in store.read_text()
+
+
+@pytest.mark.differs("a pasted callback, a refresh on 401, and a thread that joins in after the login")
+async def test_the_command_line_login_is_shared_with_codex(rig):
+    async def mcp(*arguments):
+        pipe = asyncio.subprocess.PIPE
+        return await asyncio.create_subprocess_exec(
+            *rig.command, "mcp", *arguments, stdin=pipe, stdout=pipe, env=rig.env
+        )
+
+    async with http_server("oauth") as url:
+        rig.configure(IN_FILE, f'[mcp_servers.s]\nurl = "{url}"')
+        server = await rig.start()
+        thread = await server.thread()
+        assert "not logged in" in (await server.event(STATUS, status="failed"))["error"]
+
+        login = await mcp("login", "s", "--no-browser")
+        await login.stdout.readline()
+        callback = (await browse((await login.stdout.readline()).decode().strip(), follow=False)).headers["location"]
+        assert (await browse(callback.replace("state=", "state=x"))).status_code == 400
+        assert b"Successfully logged in" in (await login.communicate(f"{callback}\n".encode()))[0]
+
+        assert await use(server, thread, "revoke", refresh_too=False) == "revoked"
+        assert await use(server, thread, "echo", text="refreshed") == "refreshed"
+        codex = await rig.start(command=REFERENCE)
+        assert await use(codex, await codex.thread(), "revoke", refresh_too=True) == "revoked"
+        with pytest.raises(RpcError, match="needs a new login"):
+            await use(server, thread, "echo", text="out")
+        await server.event(STATUS, failureReason="reauthenticationRequired")
+
+        since = len(server.log)
+        await browse((await server("mcpServer/oauth/login", {"name": "s", "threadId": thread}))["authorizationUrl"])
+        await server.event(STATUS, since, status="ready")
+        assert b"Removed OAuth credentials" in (await (await mcp("logout", "s")).communicate())[0]
+        assert (await auth_statuses(server)) == ["notLoggedIn"]

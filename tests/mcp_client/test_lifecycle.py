@@ -1,0 +1,114 @@
+"""Servers that are slow, noisy, dead or reconfigured."""
+
+import os
+import time
+
+import pytest
+
+from appserver.extensions.mcp.naming import namespaces, tool_names
+from appserver.protocol.errors import RpcError
+from appserver.testing import call, respond
+from support.mcp_setup import TINY, ends, mcp_items, offered, stdio, use
+
+STATUS = "mcpServer/startupStatus/updated"
+
+
+async def test_broken_servers_do_not_hold_up_a_turn(rig, model):
+    broken = stdio("silent", TINY, "silent", extra="") + stdio("missing", command="/no/such/program", extra="")
+    rig.configure(tables=stdio("s", TINY, "noisy") + broken)
+    server = await rig.start()
+    thread = await server.thread()
+    assert "No such file" in (await server.event(STATUS, name="missing", status="failed"))["error"]
+    await server.event(STATUS, name="s", status="ready")
+    model.will(respond(call("say", {"text": "heard"}, "mcp__s")))
+    started = time.monotonic()
+    assert (await server.turn(thread))["status"] == "completed"
+    assert time.monotonic() - started < 10
+    assert list(offered(model.requests[0])) == ["mcp__s"]
+    assert "heard" in str(model.tool_outputs())
+
+
+@pytest.mark.differs("Codex refuses thread/start instead of the turn")
+async def test_a_required_server_that_fails_fails_the_turn_until_it_is_put_right(rig, model):
+    rig.configure(tables=stdio("s", TINY, "silent", extra="required = true\nstartup_timeout_sec = 0.2"))
+    server = await rig.start()
+    thread = await server.thread()
+    message = (await server.turn(thread))["error"]["message"]
+    assert "required MCP servers failed to initialize: s: " in message
+    assert "timed out after 0.2 seconds" in message
+    assert not model.requests
+    rig.configure(tables=stdio("s", TINY))
+    assert (await server.turn(thread))["status"] == "completed"
+
+
+@pytest.mark.differs("Codex does not say why a server stopped")
+async def test_a_server_that_dies_starts_again_on_the_next_use(rig, model):
+    rig.configure(tables=stdio("s", TINY))
+    server = await rig.start()
+    thread = await server.thread()
+    first = await use(server, thread, "pid")
+    model.will(respond(call("die", {}, "mcp__s")), respond(call("pid", {}, "mcp__s")))
+    died, revived = mcp_items(await server.turn(thread))
+    assert died["error"]["message"] == "MCP client for `s` stopped: it exited with code 1: out of luck"
+    second = revived["result"]["content"][0]["text"]
+    assert second != first
+
+    since = len(server.log)
+    os.kill(int(second), 9)
+    await server.event(STATUS, since, status="failed")
+    assert await use(server, thread, "pid") not in (first, second)
+
+
+@pytest.mark.differs("Codex leaves an orphan when it is killed")
+@pytest.mark.parametrize("ending", ["kill", "close"])
+async def test_no_server_outlives_us(rig, ending):
+    rig.configure(tables=stdio("s", TINY, "stubborn"))
+    server = await rig.start()
+    pid = await use(server, await server.thread(), "pid")
+    await getattr(server, ending)()
+    await ends(pid)
+
+
+async def test_reload_reaches_a_running_thread(rig, model):
+    rig.configure(tables=stdio("old", TINY))
+    server = await rig.start()
+    thread = await server.thread()
+    old = await use(server, thread, "pid", name="old")
+    rig.configure(tables=stdio("new", TINY, extra='required = true\nenabled_tools = ["pid", "risky.touch"]'))
+    assert await server("config/mcpServer/reload") == {}
+    await server.turn(thread)
+    await server.event(STATUS, name="new", status="ready")
+    assert offered(model.requests[-1]) == {"mcp__new": ["pid", "risky_touch"]}
+    await ends(old)
+
+
+async def test_status_without_a_thread(rig):
+    rig.configure(tables=stdio("s", TINY) + stdio("t", command="/no/such/program", extra=""))
+    server = await rig.start()
+    healthy, broken = (await server("mcpServerStatus/list", {"detail": "toolsAndAuthOnly"}))["data"]
+    assert (healthy["runtimeStatus"], sorted(healthy["tools"])) == (None, ["die", "pid", "risky.touch", "say"])
+    assert "No such file" in broken["toolsError"]
+    assert [each["name"] for each in (await server("mcpServerStatus/list", {"serverName": "t"}))["data"]] == ["t"]
+    with pytest.raises(RpcError, match="invalid cursor: x"):
+        await server("mcpServerStatus/list", {"cursor": "x"})
+
+
+async def test_a_huge_result_is_cut_for_the_model_and_whole_for_a_direct_call(rig, model):
+    rig.configure(tables=stdio("s", TINY))
+    server = await rig.start()
+    thread = await server.thread()
+    assert len(await use(server, thread, "say", text="ab", times=1_500_000)) == 3_000_000
+    model.will(respond(call("say", {"text": "ab", "times": 1_500_000}, "mcp__s")))
+    [item] = mcp_items(await server.turn(thread))
+    assert 5000 < len(str(model.tool_outputs())) < 60_000
+    assert len(str(item)) < 1_200_000
+
+
+def test_names_are_distinct_and_short():
+    spaces = namespaces(["a-b", "a_b", "a.b", "x" * 90])
+    assert spaces["a_b"] == "mcp__a_b"
+    assert len(set(spaces.values())) == 4
+    for space in spaces.values():
+        joined = {f"{space}__{name}" for name in tool_names(space, ["y" * 80, "y" * 81, "é", "è", ""]).values()}
+        assert len(joined) == 5
+        assert all(len(name) <= 64 and name.isascii() and name.isidentifier() for name in joined)
