@@ -165,7 +165,9 @@ async def test_an_async_hook_holds_nothing_up_and_its_context_comes_later(rig, m
 async def test_mcp_tools_as_hooks_and_under_hooks(rig, model):
     rig.configure(tables=stdio("s", TINY))
     echo = {"type": "mcp_tool", "server": "s", "tool": "say", "input": {"text": "the user said ${prompt}"}}
-    server = await with_hooks(rig, UserPromptSubmit=[group(echo)], PostToolUse=[group(recorder(rig), matcher="mcp__.*")])
+    server = await with_hooks(
+        rig, UserPromptSubmit=[group(echo)], PostToolUse=[group(recorder(rig), matcher="mcp__.*")]
+    )
     model.will(respond(call("say", {"text": "a"}, "mcp__s")))
     await server.turn(await server.thread(), "hello")
     assert "the user said hello" in said(model, "developer")

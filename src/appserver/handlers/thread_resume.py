@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from appserver.agent.lasting import pick_up
 from appserver.agent import roster
+from appserver.agent.lasting import pick_up
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.agent.overrides import initial_settings
 from appserver.protocol.errors import RpcError
