@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -56,6 +56,8 @@ class RuleStore:
 
     def load(self, config: Config) -> Rules:
         files = [self._file(path) for folder in (self._home, *config.project_dirs) for path in _files(folder)]
+        if required := config.requirements.get("rules"):
+            files.append(_required(required, config.requirements.path))
         return Rules(
             [rule for file in files for rule in file.rules],
             {name: paths for file in files for name, paths in file.programs.items()},
@@ -80,6 +82,24 @@ class RuleStore:
             if line not in old.splitlines():
                 ending = b"\r\n" if b"\r\n" in old else b"\n"
                 write_atomically(path, old + (ending if old and not old.endswith(b"\n") else b"") + line + ending)
+
+
+def _required(table: Any, path: str) -> Rules:
+    """An administrator's rules can only restrict."""
+    try:
+        rules = [
+            Rule(
+                tuple(frozenset(word.get("any_of") or [word["token"]]) for word in rule["pattern"]),
+                rule["decision"],
+                rule.get("justification"),
+            )
+            for rule in table["prefix_rules"]
+        ]
+        if all(rule.pattern and rule.decision in DECISIONS[1:] for rule in rules):
+            return Rules(rules, {})
+    except (AttributeError, KeyError, TypeError):
+        pass
+    return Rules([], {}, f"{path}: each of `rules.prefix_rules` needs a `pattern`, and `prompt` or `forbidden`")
 
 
 def _files(config_folder: str) -> list[str]:

@@ -92,7 +92,7 @@ def locked(path: str) -> Iterator[None]:
 
 
 def is_placeholder(path: str) -> bool:
-    """Whether this folder is one that the sandbox keeps in place of a missing `.git`, `.codex` or `.agents`."""
+    """Whether this folder is one that the sandbox keeps in place of a missing protected one, such as `.git`."""
     try:
         mode = os.lstat(path).st_mode
         return bool(stat.S_ISDIR(mode) and mode & stat.S_ISVTX) and not os.listdir(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.agent.tool import ToolError
@@ -29,11 +30,17 @@ class Request(NamedTuple):
     script: str
     cwd: str
     shell: str
+    login: bool
     tty: bool
     escalated: bool
     wish: Wish | None
     justification: str
     suggested_prefix: list[str]
+
+    @property
+    def flag(self) -> str:
+        """As clients and rules see it. What runs is always `-c`, in the environment of an earlier login."""
+        return "-lc" if self.login else "-c"
 
 
 class Verdict(NamedTuple):
@@ -48,7 +55,9 @@ def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
     """Raises ToolError for a command that may not run, whatever the user would say."""
     rules = turn.app.get(RuleStore).load(turn.config)
     commands = list(possible_commands(request.script))
-    matches = [rule for words in commands for rule in rules.matching(words)]
+    # A script that is more than plain commands can be named by a rule only as a whole.
+    plain = plain_commands(request.script) or [[request.shell, request.flag, request.script]]
+    matches = [rule for words in (*commands, *plain) for rule in rules.matching(words)]
     if forbidding := next((rule for rule in matches if rule.decision == "forbidden"), None):
         raise ToolError(f"command rejected: {forbidding.justification or 'a rule forbids it'}")
     prompting = next((rule for rule in matches if rule.decision == "prompt"), None)
@@ -60,9 +69,8 @@ def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
             raise ToolError(f"command rejected: {reason}, and the approval policy lets nobody be asked")
         return Verdict(True, request.escalated, reason)
 
-    plain = plain_commands(request.script)
-    unruled = [words for words in plain or () if not rules.matching(words)]
-    if plain and not unruled:
+    unruled = [words for words in plain if not rules.matching(words)]
+    if not unruled:
         return Verdict(unsandboxed=True)
     destructive = any(map(is_forced_removal, commands))
     widens = sandboxed and bool(request.escalated or request.wish)
@@ -75,8 +83,6 @@ def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
 
 
 def _amendment(suggested: list[str], unruled: list[list[str]]) -> list[str] | None:
-    if not unruled:
-        return None
     covers_all = suggested and all(words[: len(suggested)] == suggested for words in unruled)
     for prefix in (suggested, unruled[0]) if covers_all else unruled[:1]:
         open_ended = all(word.startswith("-") for word in prefix[1:])
@@ -98,18 +104,10 @@ async def obtain_approval(turn: TurnRun, item: CommandExecutionThreadItem, reque
         "proposedExecpolicyAmendment": verdict.amendment,
     }
     question = {
-        "kind": "command",
-        "itemId": item["id"],
-        "startedAtMs": now_ms(),
-        "environmentId": "local",
-        "command": item["command"],
-        "cwd": item["cwd"],
-        "commandActions": item["commandActions"],
         "availableDecisions": ["accept", *(amend if verdict.amendment else ()), "cancel"],
         **{name: value for name, value in optional.items() if value},
     }
-    answer = await turn.seek_approval("item/commandExecution/requestApproval", question)
-    match answer and answer.get("decision"):
+    match await _decision(turn, item, question):
         case "accept":
             pass
         case "acceptForSession":
@@ -119,7 +117,45 @@ async def obtain_approval(turn: TurnRun, item: CommandExecutionThreadItem, reque
                 await asyncio.to_thread(turn.app.get(RuleStore).allow, prefix)
             except OSError as error:
                 turn.thread.notify("warning", {"message": f"The command was approved, but its rule was lost: {error}"})
-        case "cancel":
-            raise TurnAborted
         case _:
             raise ToolError("command rejected by user")
+
+
+async def clear_typing(turn: TurnRun, item: CommandExecutionThreadItem, call_id: str, chars: str) -> None:
+    """For a command that has more rights than the turn: what is typed into a shell or a REPL runs with them."""
+    accepted, key = turn.thread.get(Allowed).accepted, ("typing", item["processId"])
+    if key in accepted:
+        return
+    if not may_ask(turn, "sandbox_approval"):
+        raise ToolError("write_stdin rejected: this session is outside the sandbox, and nobody can be asked")
+    command = shlex.join(["write_stdin", "--session-id", str(item["processId"]), chars])
+    question = {
+        "kind": "writeStdin",
+        "approvalId": call_id,
+        "reason": f"Type into `{item['command'][:200]}`, which runs with more rights than the sandbox gives.",
+        "command": command,
+        "commandActions": [{"type": "unknown", "command": command}],
+        "availableDecisions": ["accept", "cancel"],
+    }
+    decision = await _decision(turn, item, question)
+    if decision == "acceptForSession":
+        accepted.add(key)
+    elif decision != "accept":
+        raise ToolError("write_stdin rejected by user")
+
+
+async def _decision(turn: TurnRun, item: CommandExecutionThreadItem, details: dict[str, Any]) -> Any:
+    question = {
+        "kind": "command",
+        "itemId": item["id"],
+        "startedAtMs": now_ms(),
+        "environmentId": "local",
+        "command": item["command"],
+        "cwd": item["cwd"],
+        "commandActions": item["commandActions"],
+    }
+    answer = await turn.seek_approval("item/commandExecution/requestApproval", question | details)
+    decision = answer and answer.get("decision")
+    if decision == "cancel":
+        raise TurnAborted
+    return decision

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import ToolCall, ToolError
 from appserver.agent.tools.arguments import clamped, optional, required_text, texts
-from appserver.agent.tools.clearance import Request, Verdict, judge, obtain_approval
+from appserver.agent.tools.clearance import Request, Verdict, clear_typing, judge, obtain_approval
 from appserver.agent.tools.output import BYTES_PER_TOKEN, MAX_KEPT_BYTES, Excerpt
 from appserver.agent.tools.permissions import Wish, access_of
 from appserver.agent.tools.terminals import (
@@ -50,13 +50,11 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
         return await carry_out(turn, call.id, shell_patch.text, os.path.join(request.cwd, shell_patch.folder))
     if len(turn.thread.get(Terminals).running) >= MAX_SESSIONS:
         raise ToolError(f"{MAX_SESSIONS} commands are running already; end one with `write_stdin` first")
-    login = turn.config.get("allow_login_shell", default=True) and optional(arguments, "login", True)
     wait_ms, limit = clamped(arguments, "yield_time_ms", 10_000, 250, 30_000), _output_limit(turn, arguments)
     access = await (access_of(turn, request.wish.grant) if request.wish else access_of(turn))
     verdict = judge(turn, request, sandboxed=access is not None)
 
-    shown = [request.shell, "-lc" if login else "-c"]
-    execution = Execution(turn, call.id, shown, request.script, request.cwd, "agent")
+    execution = Execution(turn, call.id, [request.shell, request.flag], request.script, request.cwd, "agent")
     item, session_id = execution.item, new_session_id()
     try:
         if verdict.ask:
@@ -64,7 +62,7 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
         item["processId"], item["source"] = session_id, "unifiedExecStartup"
         if not verdict.ask:
             turn.start_item(item)
-        env = {"LANG": "C.UTF-8"} | await environment(turn, request.shell, login) | _UNATTENDED
+        env = {"LANG": "C.UTF-8"} | await environment(turn, request.shell, request.login) | _UNATTENDED
         terminal = TerminalSize() if request.tty else None
         launch = Launch([request.shell, "-c", request.script], request.cwd, env, access, terminal, merged=True)
         outside = launch._replace(access=access and access.lifted())
@@ -98,6 +96,7 @@ def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
         script=required_text(arguments, "cmd"),
         cwd=cwd,
         shell=shell,
+        login=turn.config.get("allow_login_shell", default=True) and optional(arguments, "login", True),
         tty=optional(arguments, "tty", False),
         escalated=level == "require_escalated",
         wish=Wish.of(optional(arguments, "additional_permissions", {}), cwd) if wants_more else None,
@@ -159,6 +158,10 @@ async def write_stdin(turn: TurnRun, call: ToolCall) -> str:
     if not session.task.done() and execution.command:
         if chars not in ("", "\x03") and not session.launch.terminal:
             raise ToolError("write_stdin failed: stdin is closed for this session; run the command with `tty` true")
+        if chars not in ("", "\x03") and turn.config.feature("write_stdin_approval"):
+            current = await access_of(turn)
+            if current and not current.covers(session.launch.access):
+                await clear_typing(turn, execution.item, call.id, chars)
         interaction = {"itemId": execution.item["id"], "processId": session_id, "stdin": chars}
         turn.notify("item/commandExecution/terminalInteraction", interaction)
         try:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
-from appserver.agent.tool import Tool, ToolCall, ToolOutput
+from appserver.agent.tool import Tool, ToolCall, ToolOutput, load
 from appserver.agent.tools import workspace_specs as specs
+from appserver.threads import records
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
     from appserver.providers.conversation import Item
+    from appserver.threads.live import LiveThread
 
 
 def may_ask(turn: TurnRun, about: str) -> bool:
@@ -29,8 +30,7 @@ def may_escalate(turn: TurnRun) -> bool:
 
 def _tool(spec: Item, module: str, *, parallel: bool = False) -> Tool:
     async def run(turn: TurnRun, call: ToolCall) -> ToolOutput:
-        carry_out = getattr(importlib.import_module(f"appserver.agent.tools.{module}"), spec["name"])
-        output: ToolOutput = await carry_out(turn, call)
+        output: ToolOutput = await load(f"appserver.agent.tools.{module}:{spec['name']}")(turn, call)
         return output
 
     return Tool(spec, run, parallel)
@@ -49,12 +49,32 @@ def _tools(shell: bool, custom: bool, images: bool, inline_permissions: bool, pe
 
 
 class WorkspaceTools(Capability):
+    def __init__(self, thread: LiveThread) -> None:
+        super().__init__(thread)
+        self._untold: list[Item] = []
+
+    def tell_model(self, running: TurnRun | None, item: Item) -> None:
+        """Adds to the thread's context, but never in the middle of a response."""
+        self._untold.append(item)
+        if not (running and running.kind != "shell" and self in running.capabilities):
+            self._tell(running)
+
+    def _tell(self, turn: TurnRun | None) -> None:
+        while self._untold:
+            self.thread.commit(records.ContextAdded(turn.id if turn else None, self._untold.pop(0)))
+
+    async def before_request(self, turn: TurnRun) -> None:
+        self._tell(turn)
+
+    async def before_end(self, turn: TurnRun) -> None:
+        self._tell(turn)
+
     async def tools(self, turn: TurnRun) -> Sequence[Tool]:
         config = turn.config
         return _tools(
-            config.feature("shell_tool", True),
+            config.feature("shell_tool"),
             turn.provider.supports_custom_tools,
-            config.feature("view_image", True) and config.get("tools", "view_image") is not False,
+            config.feature("view_image") and config.get("tools", "view_image") is not False,
             config.feature("exec_permission_approvals"),
             config.feature("request_permissions_tool"),
         )
@@ -79,7 +99,7 @@ def _limits(turn: TurnRun) -> str:
     roots += [] if policy.get("excludeSlashTmp") else ["/tmp"]
     return (
         f"Commands run in a sandbox. They may read files, and write only under: {', '.join(dict.fromkeys(roots))}. "
-        f"There, `.git`, `.codex` and `.agents` are read-only. {network}"
+        f"There, `.git`, `.codex`, `.agents` and `.aws` are read-only. {network}"
     )
 
 

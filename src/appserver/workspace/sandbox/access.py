@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from appserver.config.settings import Config
 
 # What these hold decides what runs outside the sandbox later.
-PROTECTED_NAMES = (".git", ".codex", ".agents")
+PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
 
 Mode = Literal["write", "read", "deny"]
+_RANKS = {"deny": 0, "read": 1, "write": 2}
 
 
 class SandboxError(Exception):
@@ -46,6 +47,12 @@ class Access(NamedTuple):
 
     def mode(self, real_path: str) -> Mode:
         return next(self.modes[each] for each in lineage(real_path) if each in self.modes)
+
+    def covers(self, other: Access | None) -> bool:
+        """Whether `other` allows nothing that this does not."""
+        if other is None or other.network > self.network:
+            return False
+        return all(_RANKS[other.mode(path)] <= _RANKS[self.mode(path)] for path in (*self.modes, *other.modes))
 
     def lifted(self) -> Access | None:
         """What is left once the user lets a command out: denied paths stay denied."""

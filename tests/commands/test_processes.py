@@ -1,0 +1,163 @@
+import base64
+import re
+from pathlib import Path
+
+import pytest
+
+from appserver.protocol.errors import RpcError
+from support.commands import Sleeper, until
+
+
+class Api:
+    """Both families of methods, behind one set of names."""
+
+    def __init__(self, server, family):
+        self.server, self.is_command = server, family != "process"
+        self.key = {"processId" if self.is_command else "processHandle": "p"}
+        self.policy = {"sandboxPolicy": {"type": family}} if self.is_command else {}
+
+    def send(self, verb, **params):
+        names = {"start": "spawn", "write": "writeStdin", "resize": "resizePty", "terminate": "kill"}
+        name = f"command/exec/{verb}".removesuffix("/start") if self.is_command else f"process/{names[verb]}"
+        return self.server.send(name, self.key | params)
+
+    async def __call__(self, verb, **params):
+        return await self.server.result(self.send(verb, **params))
+
+    def start(self, script, **params):
+        self.since = len(self.server.log)
+        self.request = self.send("start", command=["sh", "-c", script], cwd=self.server.cwd, **self.policy, **params)
+
+    def write(self, data, **params):
+        return self.send("write", deltaBase64=base64.b64encode(data).decode(), **params)
+
+    async def end(self):
+        result = await self.server.result(self.request)
+        return result if self.is_command else await self.server.event("process/exited", self.since)
+
+    def deltas(self):
+        return self.server.events(f"{'command/exec' if self.is_command else 'process'}/outputDelta", self.since)
+
+    def streamed(self, stream="stdout"):
+        return b"".join(base64.b64decode(each["deltaBase64"]) for each in self.deltas() if each["stream"] == stream)
+
+
+@pytest.fixture(params=["workspaceWrite", "process"])
+def api(request, server):
+    return Api(server, request.param)
+
+
+async def test_buffered_output_environment_and_cap(api):
+    api.start('echo "$A${HOME-unset}"; echo oops >&2; exit 7', env={"A": "é ", "HOME": None})
+    ended = await api.end()
+    assert (ended["exitCode"], ended["stdout"], ended["stderr"]) == (7, "é unset\n", "oops\n")
+    api.start("seq 100000; echo ab >&2", outputBytesCap=4)
+    ended = await api.end()
+    assert (ended["exitCode"], ended["stdout"], ended["stderr"]) == (0, "1\n2\n", "ab\n")
+    assert api.is_command or (ended["stdoutCapReached"], ended["stderrCapReached"]) == (True, False)
+
+
+async def test_all_streamed_output_comes_before_the_end(api):
+    api.start("seq 100000; echo done >&2", streamStdoutStderr=True)
+    assert (await api.end())["stdout"] == ""
+    assert "outputDelta" not in api.server.log[-1].get("method", "")
+    assert (api.streamed(), api.streamed("stderr")) == (b"".join(b"%d\n" % n for n in range(1, 100001)), b"done\n")
+    api.start("seq 100000", streamStdoutStderr=True, outputBytesCap=3)
+    await api.end()
+    assert (api.streamed(), api.deltas()[-1]["capReached"]) == (b"1\n2", True)
+
+
+async def test_writes_right_behind_the_spawn_arrive_in_order(api):
+    pieces = [bytes([65 + n]) * (100_000 if n % 5 == 0 else 3) for n in range(20)]
+    api.start("cat", streamStdin=True)
+    writes = [*map(api.write, pieces), api.send("write", closeStdin=True)]
+    assert (await api.end())["stdout"].encode() == b"".join(pieces)
+    assert [await api.server.result(each) for each in writes] == [{}] * 21
+
+
+async def test_a_terminal_has_a_size_that_can_change(api):
+    api.start("stty size </dev/tty; read x; stty size; echo $x", tty=True, size={"rows": 30, "cols": 100})
+    await until(lambda: b"30 100" in api.streamed())
+    await api("resize", size={"rows": 50, "cols": 120})
+    api.write(b"bye\n")
+    assert (await api.end())["exitCode"] == 0
+    assert api.streamed().endswith(b"50 120\r\nbye\r\n")
+
+
+@pytest.mark.differs("Codex leaves what has moved to another group")
+@pytest.mark.parametrize("how", ["timeout", "terminate"])
+async def test_the_whole_tree_ends(api, how):
+    sleeper = Sleeper()
+    api.start(f"(setsid {sleeper} &); {sleeper} & {sleeper}; :", timeoutMs=1500 if how == "timeout" else 60_000)
+    await until(lambda: sleeper.count() == 3)
+    if how == "terminate":
+        await api("terminate")
+    assert (await api.end())["exitCode"] == (124 if how == "timeout" else 137)
+    await until(lambda: not sleeper.count())
+
+
+@pytest.mark.differs("Codex queues the kill behind the write")
+async def test_a_process_that_does_not_read_can_still_be_killed(api):
+    api.start("sleep 60", streamStdin=True)
+    stuck = api.write(bytes(1 << 20))
+    await api("terminate")
+    assert (await api.end())["exitCode"] == 137
+    with pytest.raises(RpcError, match="stdin is already closed"):
+        await api.server.result(stuck)
+
+
+async def test_a_child_that_keeps_the_output_open_does_not_hold_the_answer(api):
+    api.start("echo first; sleep 60 &")
+    assert (await api.end())["stdout"] == "first\n"
+
+
+async def test_misuse_is_refused(api):
+    with pytest.raises(RpcError, match=r'no active .* "p"'):
+        await api("terminate")
+    api.start("sleep 60")
+    here = {"command": ["true"], "cwd": api.server.cwd}
+    for verb, params, cause in [
+        ("start", here, "duplicate active"),
+        ("start", here | {"command": []}, "command must not be empty"),
+        ("start", here | {"size": {"rows": 1, "cols": 1}}, "size requires tty: true"),
+        ("start", here | {"timeoutMs": -1}, "must be non-negative"),
+        ("write", {}, "requires deltaBase64 or closeStdin"),
+        ("write", {"deltaBase64": "?"}, "invalid deltaBase64"),
+        ("write", {"deltaBase64": "YQ=="}, "stdin streaming is not enabled"),
+        ("resize", {"size": {"rows": 0, "cols": 1}}, "greater than 0"),
+        ("resize", {"size": {"rows": 1, "cols": 1}}, "failed to resize PTY"),
+    ]:
+        with pytest.raises(RpcError, match=cause):
+            await api(verb, **params)
+    await api("terminate")
+
+
+async def test_command_exec_refuses_what_contradicts_itself(server):
+    for params, cause in [
+        ({"tty": True}, "requires a client-supplied processId"),
+        ({"timeoutMs": 1, "disableTimeout": True}, "cannot set both timeoutMs and disableTimeout"),
+        ({"outputBytesCap": 1, "disableOutputCap": True}, "cannot set both outputBytesCap and disableOutputCap"),
+        ({"permissionProfile": ":workspace", "sandboxPolicy": {"type": "readOnly"}}, "cannot be combined"),
+        ({"command": ["no-such-program"], "sandboxPolicy": {"type": "dangerFullAccess"}}, "failed to spawn command"),
+    ]:
+        with pytest.raises(RpcError, match=cause):
+            await server("command/exec", {"command": ["true"], **params})
+
+
+@pytest.mark.differs("measures our memory")
+async def test_a_flood_neither_grows_memory_nor_starves_requests(server):
+    def peak_mib():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) >> 10
+
+    api = Api(server, "process")
+    api.start("true")
+    await api.end()
+    before = peak_mib()
+    api.start("yes", streamStdoutStderr=True, outputBytesCap=None, timeoutMs=None)
+    received = 0
+    while received < 128 << 20:
+        assert (await server("fs/getMetadata", {"path": server.cwd}))["isDirectory"]
+        received += sum(len(each["deltaBase64"]) for each in api.deltas())
+        del server.log[api.since :]
+    await api("terminate")
+    assert peak_mib() - before < 64
