@@ -3,7 +3,7 @@ import json
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing import call
+from appserver.testing import call, respond, shell
 from support.turns import ended, held_turn, offered, prompt, said
 
 
@@ -102,3 +102,11 @@ async def test_elicitations_are_counted(server):
     assert [(step["count"], step["paused"]) for step in steps] == [(1, True), (2, True), (1, True), (0, False)]
     with pytest.raises(RpcError, match="already zero"):
         await server("thread/decrement_elicitation", params)
+
+
+async def test_an_open_elicitation_keeps_the_model_waiting_for_its_command(server, model):
+    params = {"threadId": await server.thread()}
+    await server("thread/increment_elicitation", params)
+    model.will(respond(shell("sleep 1; echo answered", yield_time_ms=250)))
+    await server.turn(params["threadId"])
+    assert "answered" in model.tool_outputs()[0]

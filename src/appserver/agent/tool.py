@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
     from appserver.providers.conversation import Item
 
-T = TypeVar("T")
 # Text, or Responses content parts such as `input_text` and `input_image`.
 ToolOutput = str | list[dict[str, Any]]
 
@@ -74,12 +73,6 @@ class Tool(NamedTuple):
     parallel: bool = False
     namespace: str | None = None
     namespace_description: str = ""
-
-
-def argument(arguments: dict[str, Any], name: str, kind: type[T]) -> T:
-    if type(value := arguments.get(name)) is not kind:
-        raise ToolError(f"failed to parse function arguments: `{name}` must be of type {kind.__name__}")
-    return value
 
 
 def lazy(name: str) -> Callable[[TurnRun, ToolCall], Awaitable[ToolOutput]]:

@@ -26,6 +26,8 @@ class HttpError(Exception):
 
 @contextlib.contextmanager
 def _as_http_error() -> Iterator[None]:
+    task = asyncio.current_task()
+    cancellations = task.cancelling() if task else 0
     try:
         yield
     except PyreqwestError as error:
@@ -34,6 +36,10 @@ def _as_http_error() -> Iterator[None]:
         raise HttpError(causes[-1]["message"]) from None
     except TimeoutError:
         raise HttpError("timed out") from None
+    finally:
+        # pyreqwest swallows a cancellation that arrives together with its result.
+        if task and task.cancelling() > cancellations:
+            raise asyncio.CancelledError
 
 
 class Stream:
@@ -97,7 +103,8 @@ class Http:
         try:
             yield Stream(response, idle_timeout)
         finally:
-            await request.__aexit__(None, None, None)
+            with _as_http_error():
+                await request.__aexit__(None, None, None)
 
     async def fetch(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, limit: int = MAX_BODY_BYTES

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.agent.delegation.team import Team, status_for_model
-from appserver.agent.tool import ToolCall, ToolError, argument
+from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.arguments import clamped, optional, required_text, texts
 from appserver.protocol.errors import RpcError
-from appserver.threads.settings import given
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -23,13 +23,13 @@ _NOT_FOUND: CollabAgentState = {"status": "notFound", "message": None}
 
 async def spawn_agent(turn: TurnRun, call: ToolCall) -> str:
     arguments = call.arguments()
-    task = _message(arguments)
-    chosen = {key: argument(arguments, key, str) for key in ("model", "reasoning_effort") if arguments.get(key)}
-    settings = turn.settings._replace(**given(model=chosen.get("model"), effort=chosen.get("reasoning_effort")))
+    task = required_text(arguments, "message")
+    model, effort = optional(arguments, "model", ""), optional(arguments, "reasoning_effort", "")
+    settings = turn.settings._replace(model=model or turn.settings.model, effort=effort or turn.settings.effort)
     with _shown(
         turn, call, "spawnAgent", [], prompt=task, model=settings.model, reasoningEffort=settings.effort
     ) as item:
-        agent = turn.thread.get(Team).spawn(turn, settings, with_context=arguments.get("fork_context") is True)
+        agent = turn.thread.get(Team).spawn(turn, settings, with_context=optional(arguments, "fork_context", False))
         await agent.send(turn, task, interrupt=False)
         item |= {"receiverThreadIds": [agent.thread.id], "agentsStates": {agent.thread.id: agent.state}}
     return _json(agent_id=agent.thread.id, nickname=agent.thread.origin.agent_nickname)
@@ -37,21 +37,20 @@ async def spawn_agent(turn: TurnRun, call: ToolCall) -> str:
 
 async def send_input(turn: TurnRun, call: ToolCall) -> str:
     arguments = call.arguments()
-    target, text = argument(arguments, "target", str), _message(arguments)
+    target, text = required_text(arguments, "target"), required_text(arguments, "message")
     with _shown(turn, call, "sendInput", [target], prompt=text) as item:
         agent = turn.thread.get(Team).find(target)
-        turn_id = await agent.send(turn, text, interrupt=arguments.get("interrupt") is True)
+        turn_id = await agent.send(turn, text, interrupt=optional(arguments, "interrupt", False))
         item["agentsStates"] = {target: agent.state}
     return _json(submission_id=turn_id)
 
 
 async def wait_agent(turn: TurnRun, call: ToolCall) -> str:
     arguments, team = call.arguments(), turn.thread.get(Team)
-    targets = [str(each) for each in argument(arguments, "targets", list)]
+    targets = texts(arguments, "targets")
     if not targets:
         raise ToolError("`targets` must not be empty")
-    timeout = arguments.get("timeout_ms")
-    seconds = min(max(timeout / 1000, 10), 3600) if isinstance(timeout, int | float) else 30
+    seconds = clamped(arguments, "timeout_ms", 30_000, 10_000, 3_600_000) / 1000
     agents = {target: team.agents.get(target) for target in targets}
     with _shown(turn, call, "wait", targets) as item:
         with contextlib.suppress(TimeoutError):
@@ -71,7 +70,7 @@ async def wait_agent(turn: TurnRun, call: ToolCall) -> str:
 
 
 async def close_agent(turn: TurnRun, call: ToolCall) -> str:
-    target, team = argument(call.arguments(), "target", str), turn.thread.get(Team)
+    target, team = required_text(call.arguments(), "target"), turn.thread.get(Team)
     with _shown(turn, call, "closeAgent", [target]) as item:
         agent = team.find(target)
         item["agentsStates"] = {target: (before := agent.state)}
@@ -80,7 +79,7 @@ async def close_agent(turn: TurnRun, call: ToolCall) -> str:
 
 
 async def resume_agent(turn: TurnRun, call: ToolCall) -> str:
-    target = argument(call.arguments(), "id", str)
+    target = required_text(call.arguments(), "id")
     with _shown(turn, call, "resumeAgent", [target]) as item:
         agent = await turn.thread.get(Team).reopen(turn, target)
         item["agentsStates"] = {target: agent.state}
@@ -121,12 +120,6 @@ async def _either(*events: asyncio.Event) -> None:
     finally:
         for wait in waits:
             wait.cancel()
-
-
-def _message(arguments: dict[str, Any]) -> str:
-    if not (text := argument(arguments, "message", str)).strip():
-        raise ToolError("`message` must not be empty")
-    return text
 
 
 def _json(**values: Any) -> str:

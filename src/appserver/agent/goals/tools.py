@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.agent.goals.capability import Goals
-from appserver.agent.tool import ToolCall, ToolError, argument
+from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.arguments import clamped, required_text
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ async def get_goal(turn: TurnRun, call: ToolCall) -> str:
 
 async def create_goal(turn: TurnRun, call: ToolCall) -> str:
     given = call.arguments()
-    budget = None if given.get("token_budget") is None else argument(given, "token_budget", int)
-    return await _set(turn, {"objective": argument(given, "objective", str), "tokenBudget": budget}, afresh=True)
+    budget = None if given.get("token_budget") is None else clamped(given, "token_budget", 0, 0, 1 << 53)
+    return await _set(turn, {"objective": required_text(given, "objective"), "tokenBudget": budget}, afresh=True)
 
 
 async def update_goal(turn: TurnRun, call: ToolCall) -> str:

@@ -118,7 +118,7 @@ async def _approve(execution: Execution, request: Request, verdict: Verdict, *, 
 async def _attempt(execution: Execution, launch: Launch, wait_ms: int) -> Session:
     session = Session(execution, launch)
     try:
-        await session.wait(wait_ms)
+        await session.wait_for_model(wait_ms)
     except asyncio.CancelledError:
         await session.stop()
         raise
@@ -169,7 +169,7 @@ async def write_stdin(turn: TurnRun, call: ToolCall) -> str:
                 await _type(execution.command.child.stdin.write(chars.encode()), wait_ms)
             elif chars:
                 execution.command.child.signal(signal.SIGINT)
-            await session.wait(wait_ms)
+            await session.wait_for_model(wait_ms)
         except asyncio.CancelledError:
             # The user interrupts this turn's work, not a server that an earlier turn left running.
             if execution.turn is turn:

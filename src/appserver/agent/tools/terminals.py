@@ -10,6 +10,7 @@ import shlex
 import time
 from typing import TYPE_CHECKING
 
+from appserver.agent.elicitation import Elicitations
 from appserver.agent.tools.output import Excerpt
 from appserver.config.environment import command_environment
 from appserver.workspace.command import Command, Launch, Stream
@@ -120,6 +121,12 @@ class Session:
         """Whether it has ended."""
         await asyncio.wait([self.task], timeout=milliseconds / 1000)
         return self.task.done()
+
+    async def wait_for_model(self, milliseconds: int) -> None:
+        """Goes on past its time while the command waits for the user."""
+        elicitations = self.execution.turn.thread.get(Elicitations)
+        while not await self.wait(milliseconds) and elicitations.count:
+            await elicitations.settled(unless=self.task)
 
     async def stop(self) -> None:
         if self.execution.command:
