@@ -22,6 +22,7 @@ from appserver.protocol.auto_review import (
 )
 from appserver.protocol.config import ConfigWarningNotification
 from appserver.protocol.diagnostics import DeprecationNoticeNotification, WarningNotification
+from appserver.protocol.events import AgentSessionEventNotification
 from appserver.protocol.fields import EXPERIMENTAL
 from appserver.protocol.fs import FsChangedNotification
 from appserver.protocol.history import (
@@ -206,4 +207,5 @@ NOTIFICATIONS: dict[str, Any] = {
     "account/login/completed": AccountLoginCompletedNotification,
     "rawResponseItem/completed": RawResponseItemCompletedNotification,
     "rawResponse/completed": RawResponseCompletedNotification,
+    "agentSession/event": AgentSessionEventNotification,
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import orjson
@@ -23,6 +23,11 @@ def _escape_separators(data: bytes) -> bytes:
 
 def notification(method: str, params: Mapping[str, Any]) -> bytes:
     return encode({"method": method, "params": params, "emittedAtMs": now_ms()})
+
+
+def notifications(method: str, each: Iterable[Mapping[str, Any]]) -> list[bytes]:
+    now = now_ms()
+    return [encode({"method": method, "params": params, "emittedAtMs": now}) for params in each]
 
 
 def delta_notifications(method: str, params: Mapping[str, Any], deltas: list[str]) -> list[bytes]:

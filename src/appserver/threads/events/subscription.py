@@ -1,0 +1,157 @@
+"""One client's place in one thread's events: first the past, then the present, with no gap and no repeat."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from appserver.protocol.errors import RpcError
+from appserver.runtime.clock import now_ms
+from appserver.runtime.wire import notifications
+from appserver.threads import records
+from appserver.threads.events.projection import Projection
+from appserver.threads.names import Names
+from appserver.threads.reader import NO_ROLLOUT, Reader
+from appserver.threads.registry import Threads
+from appserver.threads.summary import describe
+
+if TYPE_CHECKING:
+    from appserver.protocol.threads import Thread
+    from appserver.runtime.peer import Peer
+
+METHOD = "agentSession/event"
+_MAX_WAITING = 10_000
+
+
+class Subscriptions:
+    """A part of a peer."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self._by_thread: dict[str, Subscription] = {}
+
+    async def prepare(self, thread_id: str, after: int | None) -> Subscription:
+        """Replaces any earlier one. It sends nothing until it is started."""
+        view = await describe(self._peer.app, thread_id, NO_ROLLOUT)
+        subscription = Subscription(self._peer, view)
+        try:
+            await subscription.seek(after)
+        except BaseException:
+            subscription.close()
+            raise
+        self.end(view["id"])
+        self._by_thread[view["id"]] = subscription
+        return subscription
+
+    def end(self, thread_id: str) -> None:
+        if subscription := self._by_thread.pop(thread_id, None):
+            subscription.close()
+
+    async def aclose(self) -> None:
+        for thread_id in list(self._by_thread):
+            self.end(thread_id)
+
+
+class Subscription:
+    def __init__(self, peer: Peer, view: Thread) -> None:
+        self._peer, self._id, self._threads = peer, view["id"], peer.app.get(Threads)
+        self._is_ephemeral = view["ephemeral"]
+        archived = bool(view["path"]) and peer.app.get(Reader).shelf.is_archived(view["path"] or "")
+        self._projection = Projection(view, archived)
+        self._task: asyncio.Task[None] | None = None
+        # The last number that the projection has taken, that the client has, and that the rollout is read up to.
+        self._folded = self._sent = self.latest = 0
+        # What the rollout will not give us. None once we have caught up.
+        self._waiting: deque[tuple[int, records.Record]] | None = deque()
+        self._overflowed = False
+        self._threads.observers.setdefault(self._id, []).append(self._observe)
+
+    async def seek(self, after: int | None) -> None:
+        await self._mark()
+        self._sent = self.latest if after is None else min(after, self.latest)
+        if self._is_ephemeral and self._sent < self.latest:
+            thread = self._threads.live(self._id)
+            if self.latest > 1:
+                raise RpcError(f"ephemeral threads keep no history: {self._id}")
+            self._waiting = deque([(1, records.SettingsApplied(thread.settings))])
+
+    def start(self) -> None:
+        self._task = self._peer.spawn(self._catch_up())
+
+    def close(self) -> None:
+        observers = self._threads.observers.get(self._id, [])
+        if self._observe in observers:
+            observers.remove(self._observe)
+        if not observers:
+            self._threads.observers.pop(self._id, None)
+        if self._task:
+            self._task.cancel()
+
+    async def _mark(self) -> None:
+        """Divides the past, which the rollout has, from what is observed."""
+        self._waiting, self._overflowed = deque(), False
+        await self._threads.settled(self._id)
+        if self._id not in self._threads.loaded:
+            self.latest = await self._threads.last_sequence(self._id)
+        if thread := self._threads.loaded.get(self._id):
+            self.latest, self._waiting = thread.sequence, deque(thread.unfinished.in_order())
+
+    def _observe(self, number: int, record: records.Record) -> None:
+        if self._waiting is None:
+            if type(record) is not records.Deltas:
+                self._refresh_labels()
+            self._send([(number, record)], now_ms())
+        elif len(self._waiting) < _MAX_WAITING or self._is_ephemeral:
+            self._waiting.append((number, record))
+        else:
+            self._overflowed = True
+
+    def _refresh_labels(self) -> None:
+        self._projection.name = self._peer.app.get(Names).all().get(self._id, self._projection.name)
+        self._projection.archived = False
+
+    async def _catch_up(self) -> None:
+        try:
+            await self._replay()
+            while self._overflowed:
+                await self._mark()
+                await self._replay()
+        except (RpcError, OSError) as error:
+            self._peer.notify("warning", {"threadId": self._id, "message": f"the event stream has ended: {error}"})
+            self._task = None
+            self.close()
+        else:
+            self._waiting = None
+
+    async def _replay(self) -> None:
+        """Even what the client has is folded, since an item's ordinal is the number at which it began."""
+        waiting = self._waiting
+        assert waiting is not None
+        async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
+            async for batch in batches:
+                merged = []
+                for stored in batch:
+                    if stored[0] > self.latest:
+                        break
+                    while waiting and waiting[0][0] < stored[0]:
+                        merged.append(waiting.popleft())
+                    merged.append(stored)
+                self._send(merged)
+                await self._peer.room()
+        while waiting and not self._overflowed:
+            self._send([waiting.popleft()], now_ms())
+            await self._peer.room()
+
+    def _send(self, numbered: list[tuple[int, records.Record]], now: int | None = None) -> None:
+        events = []
+        for number, record in numbered:
+            if number > self._folded:
+                self._folded = number + records.width(record) - 1
+                if self._folded > self._sent or type(record) is not records.Deltas:
+                    events += self._projection.take(number, record, now)
+        if events and events[0]["event"]["sequence"] <= self._sent:
+            events = [each for each in events if each["event"]["sequence"] > self._sent]
+        if events:
+            self._peer.deliver(METHOD, notifications(METHOD, events))

@@ -1,0 +1,133 @@
+import asyncio
+
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.testing import fail, patch, reasoning, respond, shell, stall, text
+from support.events import Mirror, events, history, reaches, subscribe
+
+pytestmark = pytest.mark.differs("Codex has no event stream")
+
+
+def typed(found):
+    return [each["typedEvent"]["method"] for each in found if "typedEvent" in each]
+
+
+def canonical(found, method):
+    return [each["canonicalEvent"]["params"] for each in found if each.get("canonicalEvent", {}).get("method") == method]
+
+
+async def test_a_turn_as_events(server, model):
+    thread = await server.thread()
+    assert await subscribe(server, thread, 0) == 1
+    await reaches(server, "thread/updated")
+    await server("thread/name/set", {"threadId": thread, "name": "Named"})
+    model.will(respond(text(" Hello", "  there ")), fail(500))
+    await server.turn(thread, "hi")
+    await reaches(server, "turn/completed")
+    found = events(server)
+    assert found[0]["event"]["sequence"] == 1
+    assert typed(found) == [
+        *("turn/accepted", "turn/started", "message/created", "item/completed", "item/started"),
+        *("item/agentMessage/delta", "item/agentMessage/delta", "item/completed", "turn/completed"),
+    ]
+    mirror = Mirror().take(*found)
+    assert list(mirror.streamed.values()) == [" Hello  there "]
+    assert mirror.history() == await history(server, thread)
+    assert (mirror.thread["name"], mirror.thread["preview"], mirror.thread["status"]) == ("Named", "hi", {"type": "idle"})
+    assert [turn["queue"]["state"] for turn in canonical(found, "turn/updated")] == ["notQueued", "running", "notQueued"]
+
+    await server.turn(thread)
+    failed = (await reaches(server, "turn/failed"))["params"]
+    assert failed["canonicalEvent"]["params"]["error"]["code"] == "internalServerError"
+    await server("agentSession/unsubscribe", {"threadId": thread})
+    since = len(server.log)
+    await server.turn(thread)
+    assert events(server, since) == []
+
+
+async def test_approvals_are_items_and_a_stored_thread_replays_the_same_events(rig, server, model):
+    thread = await server.thread(approvalPolicy="untrusted")
+    await subscribe(server, thread, 0)
+    decisions = iter(["accept", "decline"])
+    server.answer = lambda request: {"decision": next(decisions)}
+    model.will(respond(reasoning("hm"), shell("touch a; echo out")), respond(patch("*** Add File: b\n+b")))
+    await server.turn(thread)
+    await reaches(server, "turn/completed")
+    live = events(server)
+    items = sorted(Mirror().take(*live).canonical.values(), key=lambda item: item["ordinal"])
+    assert [(item["kind"], item["status"], item["payload"].get("decision")) for item in items] == [
+        ("userMessage", "completed", None),
+        ("reasoning", "completed", None),
+        ("command", "completed", None),
+        ("approval", "completed", "approved"),
+        ("file", "cancelled", None),
+        ("approval", "completed", "denied"),
+        ("agentMessage", "completed", None),
+    ]
+    states = [turn["approval"] for turn in canonical(live, "turn/updated")]
+    assert states == ["notRequired", "notRequired", "pending", "approved", "pending", "denied", "denied"]
+    await server.close()
+
+    reader = await rig.start()
+    stored = [each for each in live if "delta" not in each["event"]["payload"]]
+    for start in range(len(stored)):
+        since = len(reader.log)
+        await subscribe(reader, thread, stored[start]["event"]["sequence"] - 1)
+        await reaches(reader, "turn/completed", since)
+        replayed = events(reader, since)
+        assert [each["event"]["eventId"] for each in replayed] == [each["event"]["eventId"] for each in stored[start:]]
+        assert [each for each in replayed if "typedEvent" in each] == [e for e in stored[start:] if "typedEvent" in e]
+    assert (await reader("thread/loaded/list", {}))["data"] == []
+
+    since = len(reader.log)
+    await reader("thread/resume", {"threadId": thread})
+    await reader.turn(thread)
+    await reaches(reader, "turn/completed", since)
+    assert Mirror().take(*live, *events(reader, since)).history() == await history(reader, thread)
+
+
+async def test_joining_in_the_middle_of_a_message_gives_its_missed_deltas(server, model):
+    thread = await server.thread()
+    begun, *deltas, done = text("one ", "two ", "three")
+    model.will(stall([begun, *deltas[:2]], until=(go_on := asyncio.Event()), then=[[deltas[2], done]]))
+    await server.begin(thread)
+    await server.event("item/agentMessage/delta", delta="two ")
+    await subscribe(server, thread, await subscribe(server, thread) - 1)
+    await reaches(server, "item/agentMessage/delta")
+    go_on.set()
+    await reaches(server, "turn/completed")
+    assert list(Mirror().take(*events(server)).streamed.values()) == ["two three"]
+
+
+async def test_reverts_forks_and_archives(server):
+    thread = await server.thread()
+    for prompt in ("kept", "taken back"):
+        await server.turn(thread, prompt)
+    await server("thread/rollback", {"threadId": thread, "numTurns": 1})
+    fork = (await server("thread/fork", {"threadId": thread}))["thread"]["id"]
+    await server("thread/archive", {"threadId": thread})
+    since = len(server.log)
+    await subscribe(server, thread, 0)
+    await reaches(server, "thread/reverted", since)
+    mirror = Mirror().take(*events(server, since))
+    assert (mirror.history(), mirror.thread["archived"]) == (await history(server, thread), True)
+
+    since = len(server.log)
+    await subscribe(server, fork, 0)
+    turn = await server.turn(fork)
+    await reaches(server, "turn/completed", since, turn["id"])
+    mirror = Mirror().take(*events(server, since))
+    assert (mirror.history(), mirror.thread["forkedFromId"]) == (await history(server, fork), thread)
+
+
+async def test_an_ephemeral_thread_has_live_events_only(server):
+    thread = await server.thread(ephemeral=True)
+    await subscribe(server, thread, 0)
+    await server.turn(thread)
+    await reaches(server, "turn/completed")
+    assert [turn["status"] for turn in Mirror().take(*events(server)).history()] == ["completed"]
+    with pytest.raises(RpcError, match="ephemeral threads keep no history"):
+        await subscribe(server, thread, 0)
+    with pytest.raises(RpcError, match="no rollout found"):
+        await subscribe(server, "01900000-0000-7000-8000-000000000000")
