@@ -14,7 +14,9 @@ def typed(found):
 
 
 def canonical(found, method):
-    return [each["canonicalEvent"]["params"] for each in found if each.get("canonicalEvent", {}).get("method") == method]
+    return [
+        each["canonicalEvent"]["params"] for each in found if each.get("canonicalEvent", {}).get("method") == method
+    ]
 
 
 async def test_a_turn_as_events(server, model):
@@ -34,8 +36,16 @@ async def test_a_turn_as_events(server, model):
     mirror = Mirror().take(*found)
     assert list(mirror.streamed.values()) == [" Hello  there "]
     assert mirror.history() == await history(server, thread)
-    assert (mirror.thread["name"], mirror.thread["preview"], mirror.thread["status"]) == ("Named", "hi", {"type": "idle"})
-    assert [turn["queue"]["state"] for turn in canonical(found, "turn/updated")] == ["notQueued", "running", "notQueued"]
+    assert (mirror.thread["name"], mirror.thread["preview"], mirror.thread["status"]) == (
+        "Named",
+        "hi",
+        {"type": "idle"},
+    )
+    assert [turn["queue"]["state"] for turn in canonical(found, "turn/updated")] == [
+        "notQueued",
+        "running",
+        "notQueued",
+    ]
 
     await server.turn(thread)
     failed = (await reaches(server, "turn/failed"))["params"]
@@ -131,3 +141,52 @@ async def test_an_ephemeral_thread_has_live_events_only(server):
         await subscribe(server, thread, 0)
     with pytest.raises(RpcError, match="no rollout found"):
         await subscribe(server, "01900000-0000-7000-8000-000000000000")
+
+
+async def test_after_a_kill_the_stored_thread_ends_what_was_open(rig, server, model):
+    thread = await server.thread(approvalPolicy="on-request")
+    await subscribe(server, thread, 0)
+    model.will(respond(shell("sleep 60", yield_time_ms=250)), respond(text("It runs on")))
+    await server.turn(thread)
+    model.will(respond(shell("true", sandbox_permissions="require_escalated")))
+    await server.begin(thread)
+    await reaches(server, "approval/requested")
+    await server.kill()
+    await server.close()
+
+    reader, mirror = await rig.start(), Mirror().take(*events(server))
+    latest = await subscribe(reader, thread, mirror.last)
+    ended = (await reaches(reader, "turn/completed"))["params"]
+    assert (ended["event"]["sequence"], ended["typedEvent"]["params"]["status"]) == (latest, "canceled")
+    assert mirror.take(*events(reader)).history() == await history(reader, thread)
+    ends = [(item["kind"], item["status"]) for item in mirror.canonical.values() if item["status"] != "completed"]
+    assert ends == [("command", "failed"), ("command", "failed"), ("approval", "cancelled")]
+
+
+async def test_turns_that_another_process_ran_are_not_skipped(rig, server):
+    await server.turn(thread := await server.thread(), "first")
+    await server.close()
+    watcher, other = await rig.start(), await rig.start()
+    await subscribe(watcher, thread, 0)
+    await reaches(watcher, "turn/completed")
+    await other("thread/resume", {"threadId": thread})
+    await other.turn(thread, "second")
+    await other.close()
+    await watcher("thread/resume", {"threadId": thread})
+    await reaches(watcher, "turn/completed", turn=await watcher.begin(thread, "third"))
+    assert Mirror().take(*events(watcher)).history() == await history(watcher, thread)
+
+
+async def test_a_subscriber_that_stops_reading_catches_up(rig, model):
+    url = (await rig.listen()).url
+    slow, fast = await rig.connect(url), await rig.connect(url)
+    await subscribe(slow, thread := await fast.thread(), 0)
+    await reaches(slow, "thread/updated")
+    slow.link.socket.transport.pause_reading()
+    model.will(respond(text(*["x" * 100_000] * 100)))
+    turns = [await fast.turn(thread) for _ in range(2)]
+    slow.link.socket.transport.resume_reading()
+    await reaches(slow, "turn/completed", turn=turns[-1]["id"])
+    mirror = Mirror().take(*events(slow))
+    assert list(map(len, mirror.streamed.values())) == [10_000_000, 2]
+    assert mirror.history() == await history(fast, thread)

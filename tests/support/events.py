@@ -38,8 +38,6 @@ class Mirror:
         if "turn" in payload:
             items = self.turns.get(turn_id, {}).get("items", {})
             self.turns[turn_id] = payload["turn"] | {"items": items}
-            for item_id in payload.get("droppedItemIds", ()):
-                del items[item_id]
         elif "item" in payload and turn_id in self.turns:
             self.turns[turn_id]["items"][payload["item"]["id"]] = payload["item"]
         elif "delta" in payload:

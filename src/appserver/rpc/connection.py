@@ -49,6 +49,10 @@ class Connection(Peer):
         question.answer.add_done_callback(lambda _: self._questions.pop(question.id, None))
         self._respond(encode({"method": question.method, "id": question.id, "params": question.params}), None)
 
+    @property
+    def is_behind(self) -> bool:
+        return self.outbox.full
+
     async def room(self) -> None:
         await self.outbox.room()
 

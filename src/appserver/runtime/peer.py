@@ -43,6 +43,11 @@ class Peer(Owner, ABC):
     def name(self) -> str:
         return self.handshake["clientInfo"]["name"] if self.handshake else "appserver"
 
+    @property
+    @abstractmethod
+    def is_behind(self) -> bool:
+        """Whether `room` would wait."""
+
     def notify(self, method: str, params: Mapping[str, Any]) -> None:
         self.deliver(method, [notification(method, params)])
 

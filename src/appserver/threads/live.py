@@ -15,6 +15,7 @@ from appserver.runtime.wire import notification
 from appserver.threads import records
 from appserver.threads.announce import announce
 from appserver.threads.rollout.encode import lines_of
+from appserver.threads.unfinished import Unfinished
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
@@ -44,6 +45,7 @@ class LiveThread(Owner):
         # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0
         self.observers: list[Observer] = []
+        self.unfinished = Unfinished()
         self._unobserved: list[tuple[int, records.Record]] | None = None
         self._holds = 0
         self.status: ThreadStatus = {"type": "idle"}
@@ -91,7 +93,7 @@ class LiveThread(Owner):
             record.turn["status"] = "failed"
             record.turn["error"] = record.turn["error"] or TurnFailure(str(error)).view()
         if not first:
-            first = self.sequence = self.sequence + 1
+            first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
         later, self._unobserved = self._unobserved or [], None
         self._show(first, record)
         for each in later:
@@ -105,6 +107,7 @@ class LiveThread(Owner):
 
     def _show(self, first: int, record: records.Record) -> None:
         self.history.apply(record)
+        self.unfinished.take(first, record)
         if type(record) is records.TurnStarted:
             self.active_turn_id = record.turn["id"]
             self.updated_ms = self.recency_ms = now_ms()

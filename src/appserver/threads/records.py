@@ -103,8 +103,10 @@ Record = (
 )
 
 
+# A change of a turn's state is an event of the turn and one of its thread, behind the acceptance or approval.
+_WIDTHS: dict[type, int] = {TurnStarted: 3, TurnEnded: 2, ApprovalAsked: 3, ApprovalAnswered: 3}
+
+
 def width(record: Record) -> int:
-    """How many numbers a record spends: one for each event that it stands for. A turn is accepted, then started."""
-    if type(record) is Deltas:
-        return len(record.texts)
-    return 2 if type(record) is TurnStarted else 1
+    """How many numbers a record spends: one for each event that it stands for."""
+    return len(record.texts) if type(record) is Deltas else _WIDTHS.get(type(record), 1)

@@ -122,14 +122,19 @@ class Threads:
         """Every record so far has a number up to this, and every later one a greater."""
         if thread := self.loaded.get(thread_id):
             return thread.sequence
-        return await self.read(thread_id, lambda stored: stored.outline.numbering.spent + len(self._closing(stored)))
+
+        def last(stored: StoredThread) -> int:
+            return stored.outline.numbering.spent + sum(records.width(record) for _, record in self._closing(stored))
+
+        return await self.read(thread_id, last)
 
     def _closing(self, stored: StoredThread) -> list[tuple[int, records.Record]]:
         """How a turn that died will end when its thread is next resumed, under the numbers that it will have then."""
         closing = stored.closing_records()
         if not closing or is_held(self.app.home, stored.chain.origin.id):
             return []
-        return list(enumerate(closing, stored.outline.numbering.spent + 1))
+        numbers = itertools.accumulate(map(records.width, closing), initial=stored.outline.numbering.spent + 1)
+        return list(zip(numbers, closing, strict=False))
 
     def unload_when_idle(self, thread: LiveThread) -> None:
         if not thread.is_idle or self.loaded.get(thread.id) is not thread:

@@ -18,8 +18,6 @@ Json = dict[str, Any]
 _ITEM_STATUSES = {"declined": "cancelled", "failed": "failed", "interrupted": "interrupted", "inProgress": "inProgress"}
 _TURN_ENDS = {"failed": ("turn/failed", "failed"), "interrupted": ("turn/completed", "canceled")}
 _APPROVAL_STATES = {"approved": "approved", "approvedForSession": "approved", "denied": "denied", "abort": "cancelled"}
-# History has these only once they have completed.
-_NOTHING_UNTIL_COMPLETE = ("userMessage", "agentMessage", "reasoning")
 
 
 class Projection:
@@ -33,9 +31,9 @@ class Projection:
         self._stamped = 0, ""
         self._turn: Turn | None = None
         self._approval = "notRequired"
-        # By turn and id: the ordinal and first time of each item that may yet change, and the item while it is open.
+        # By turn and id: the ordinal and first time of each item that may yet change, and those that are open.
         self._places: dict[tuple[str, str], tuple[int, int]] = {}
-        self._open: dict[tuple[str, str], Any] = {}
+        self._open: set[tuple[str, str]] = set()
         self._asked: dict[str, records.ApprovalAsked] = {}
 
     def take(self, number: int, record: records.Record, now: int | None = None) -> list[Json]:
@@ -96,10 +94,12 @@ class Projection:
     def _item_event(self, number: int, turn_id: str, item: Any, *, started: bool) -> Json:
         self._advance(item.get("startedAtMs" if started else "completedAtMs"))
         if started:
-            status, self._open[turn_id, item["id"]] = "inProgress", item
+            status = "inProgress"
+            self._open.add((turn_id, item["id"]))
         else:
-            status = _ITEM_STATUSES.get(item.get("status"), "completed")
-            self._open.pop((turn_id, item["id"]), None)
+            died = item.get("startedAtMs") and not item.get("completedAtMs")
+            status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
+            self._open.discard((turn_id, item["id"]))
             self._preview = self._preview or preview_of(item)
         canonical = self._item(number, turn_id, item["id"], item_payload(item), status)
         event = self._lifecycle_event(canonical, "item/started" if started else "item/completed", {"item": item})
@@ -168,34 +168,27 @@ class Projection:
     def _turn_ended(self, number: int, turn: Turn) -> list[Json]:
         self._advance(_milliseconds(turn["completedAt"]))
         self._status = {"type": "systemError"} if turn["status"] == "failed" else {"type": "idle"}
-        cut_short, dropped = self._cut_short(number + 1, turn["id"])
+        cancelled = self._cancel_approvals(number + 1, turn["id"])
         self._turn = None
         method, status = _TURN_ENDS.get(turn["status"], ("turn/completed", "completed"))
         ended = self._turn_event(number + 1, method, turn, "notQueued", status)
-        if cut_short:
-            ended["canonicalEvent"]["params"] |= {"items": cut_short, "itemsView": "summary"}
-            ended["event"]["payload"]["droppedItemIds"] = dropped
+        if cancelled:
+            ended["canonicalEvent"]["params"] |= {"items": cancelled, "itemsView": "summary"}
         return [self._thread_event(number, "thread/updated", {}), ended]
 
-    def _cut_short(self, number: int, turn_id: str) -> tuple[list[Json], list[str]]:
-        """The items that a crash left open, and the ids of those that history lacks. A command may outlive its turn."""
-        items, dropped = [], []
-        for key, item in list(self._open.items()):
-            if key[0] == turn_id and item["type"] != "commandExecution":
-                del self._open[key]
-                items.append(self._item(number, *key, item_payload(item), "interrupted"))
-                if item["type"] in _NOTHING_UNTIL_COMPLETE:
-                    dropped.append(item["id"])
+    def _cancel_approvals(self, number: int, turn_id: str) -> list[Json]:
+        """Those that a crash left without an answer."""
+        items = []
         for asked in [each for each in self._asked.values() if each.turn_id == turn_id]:
             del self._asked[asked.id]
             self._approval = "cancelled"
             payload = approval_payload(asked, records.ApprovalAnswered(turn_id, asked.id, None, self._at))
             items.append(self._item(number, turn_id, asked.id, payload, "cancelled"))
-        return items, dropped
+        return items
 
     def _turn_event(self, number: int, method: str, turn: Turn, queue: str, status: str | None = None) -> Json:
         stamp, started, error = self._stamp(number, turn["id"]), _milliseconds(turn["startedAt"]), turn["error"]
-        canonical = {
+        canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "turnId": turn["id"],
@@ -220,7 +213,7 @@ class Projection:
 
     def _thread_event(self, number: int, kind: str, payload: Json, now: int | None = None) -> Json:
         view, event = self._view, _event(self._stamp(number, None, now), kind, payload)
-        canonical = {
+        canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "status": self._status,

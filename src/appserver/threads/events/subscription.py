@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
@@ -60,25 +59,28 @@ class Subscription:
         self._is_ephemeral = view["ephemeral"]
         archived = bool(view["path"]) and peer.app.get(Reader).shelf.is_archived(view["path"] or "")
         self._projection = Projection(view, archived)
+        # Runs while the client is not yet, or no longer, up with the present.
         self._task: asyncio.Task[None] | None = None
-        # The last number that the projection has taken, that the client has, and that the rollout is read up to.
-        self._folded = self._sent = self.latest = 0
-        # What the rollout will not give us. None once we have caught up.
-        self._waiting: deque[tuple[int, records.Record]] | None = deque()
-        self._overflowed = False
+        self._is_live = False
+        # The last numbers that the projection has taken, that the client came with, and that have been observed.
+        self._folded = self._had = self._observed = 0
+        # The rollout is replayed up to this number. Later records, and those that it lacks, wait their turn.
+        self.latest = 0
+        self._waiting: deque[tuple[int, records.Record]] = deque()
+        self._has_missed = False
         self._threads.observers.setdefault(self._id, []).append(self._observe)
 
     async def seek(self, after: int | None) -> None:
         await self._mark()
-        self._sent = self.latest if after is None else min(after, self.latest)
-        if self._is_ephemeral and self._sent < self.latest:
+        self._had = self.latest if after is None else min(after, self.latest)
+        if self._is_ephemeral and self._had < self.latest:
             thread = self._threads.live(self._id)
             if self.latest > 1:
                 raise RpcError(f"ephemeral threads keep no history: {self._id}")
             self._waiting = deque([(1, records.SettingsApplied(thread.settings))])
 
     def start(self) -> None:
-        self._task = self._peer.spawn(self._catch_up())
+        self._task = self._peer.spawn(self._catch_up(from_rollout=True))
 
     def close(self) -> None:
         observers = self._threads.observers.get(self._id, [])
@@ -90,58 +92,64 @@ class Subscription:
             self._task.cancel()
 
     async def _mark(self) -> None:
-        """Divides the past, which the rollout has, from what is observed."""
-        self._waiting, self._overflowed = deque(), False
+        """Divides the past, which the rollout has, from what will be observed."""
         await self._threads.settled(self._id)
+        self._waiting, self._has_missed = deque(), False
         if self._id not in self._threads.loaded:
             self.latest = await self._threads.last_sequence(self._id)
         if thread := self._threads.loaded.get(self._id):
-            self.latest, self._waiting = thread.sequence, deque(thread.unfinished.in_order())
+            self.latest, self._waiting, self._has_missed = thread.sequence, deque(thread.unfinished.in_order()), False
+        self._observed = self.latest
 
     def _observe(self, number: int, record: records.Record) -> None:
-        if self._waiting is None:
-            if type(record) is not records.Deltas:
-                self._refresh_labels()
+        # Numbers jump when a thread is loaded, and another process may have spent those between.
+        if not self._is_ephemeral and (number > self._observed + 1 or len(self._waiting) >= _MAX_WAITING):
+            self._has_missed = True
+        self._observed = max(self._observed, number + records.width(record) - 1)
+        if type(record) in (records.TurnStarted, records.TurnEnded, records.SettingsApplied, records.Reverted):
+            self._refresh_labels()
+        if self._is_live and not self._has_missed and not self._peer.is_behind:
             self._send([(number, record)], now_ms())
-        elif len(self._waiting) < _MAX_WAITING or self._is_ephemeral:
+            return
+        if not self._has_missed:
             self._waiting.append((number, record))
-        else:
-            self._overflowed = True
+        if self._is_live:
+            self._is_live, self._task = False, self._peer.spawn(self._catch_up(from_rollout=False))
 
     def _refresh_labels(self) -> None:
         self._projection.name = self._peer.app.get(Names).all().get(self._id, self._projection.name)
         self._projection.archived = False
 
-    async def _catch_up(self) -> None:
+    async def _catch_up(self, *, from_rollout: bool) -> None:
         try:
-            await self._replay()
-            while self._overflowed:
-                await self._mark()
+            if from_rollout:
                 await self._replay()
+            while self._waiting or self._has_missed:
+                await self._peer.room()
+                if self._has_missed:
+                    await self._mark()
+                    await self._replay()
+                else:
+                    self._send([self._waiting.popleft()], now_ms())
         except (RpcError, OSError) as error:
             self._peer.notify("warning", {"threadId": self._id, "message": f"the event stream has ended: {error}"})
             self._task = None
             self.close()
         else:
-            self._waiting = None
+            self._is_live = True
 
     async def _replay(self) -> None:
         """Even what the client has is folded, since an item's ordinal is the number at which it began."""
         waiting = self._waiting
-        assert waiting is not None
-        async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
-            async for batch in batches:
-                merged = []
-                for stored in batch:
-                    if stored[0] > self.latest:
-                        break
-                    while waiting and waiting[0][0] < stored[0]:
-                        merged.append(waiting.popleft())
-                    merged.append(stored)
-                self._send(merged)
-                await self._peer.room()
-        while waiting and not self._overflowed:
-            self._send([waiting.popleft()], now_ms())
+        async for batch in self._threads.replay(self._id, self._folded):
+            merged = []
+            for stored in batch:
+                if stored[0] > self.latest:
+                    break
+                while waiting and waiting[0][0] < stored[0]:
+                    merged.append(waiting.popleft())
+                merged.append(stored)
+            self._send(merged)
             await self._peer.room()
 
     def _send(self, numbered: list[tuple[int, records.Record]], now: int | None = None) -> None:
@@ -149,9 +157,9 @@ class Subscription:
         for number, record in numbered:
             if number > self._folded:
                 self._folded = number + records.width(record) - 1
-                if self._folded > self._sent or type(record) is not records.Deltas:
+                if self._folded > self._had or type(record) is not records.Deltas:
                     events += self._projection.take(number, record, now)
-        if events and events[0]["event"]["sequence"] <= self._sent:
-            events = [each for each in events if each["event"]["sequence"] > self._sent]
+        if events and events[0]["event"]["sequence"] <= self._had:
+            events = [each for each in events if each["event"]["sequence"] > self._had]
         if events:
             self._peer.deliver(METHOD, notifications(METHOD, events))

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import Turn
     from appserver.threads.rollout.chain import Chain, Line
 
+_COMMAND = b'"item":{"type":"CommandExecution","id":"'
+
 
 class Numbering:
     """Our lines carry their numbers. Any other line takes the next, past all that we had reserved."""
@@ -66,6 +68,8 @@ class Outline:
         self.spans: list[Span] = []
         self.by_id: dict[str, Span] = {}
         self.compactions: list[int] = []
+        # The lines that started commands which have not completed. These may outlive their turns.
+        self.running: dict[bytes, bytes] = {}
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
@@ -89,6 +93,12 @@ class Outline:
             elif kind in ITEM_KINDS:
                 if data.find(self._open_id, 0, 300) < 0:
                     self._take_late_item(kind, data)
+                if ours and (at := data.find(_COMMAND, 0, 400)) > 0:
+                    command = data[at : data.find(b'"', at + len(_COMMAND))]
+                    if kind == "item_started":
+                        self.running[command] = data
+                    else:
+                        self.running.pop(command, None)
             elif kind == "compacted":
                 self.compactions.append(position)
             elif kind in CONTEXT_KINDS:

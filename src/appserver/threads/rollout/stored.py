@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -89,24 +90,25 @@ class StoredThread:
             yield item
 
     def closing_records(self) -> list[records.Record]:
-        """What ends the last turn, if it was cut short."""
-        spans = self.outline.spans
-        if not spans or spans[-1].turn["status"] != "inProgress":
-            return []
-        turn, unfinished = spans[-1].turn, dict[str, Any]()
+        """What ends the commands that were left running, and the last turn if it was cut short."""
+        outline, unfinished = self.outline, dict[str, records.ItemStarted]()
+        lines = [("item_started", data) for data in outline.running.values()]
+        cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
+        in_turn = (line[1::3] for span in cut_short for line in self.chain.lines(span.start, outline.end))
         decode = Decoder(self.chain.first_settings).decode
-        for position, kind, _, _, data in self.chain.lines(spans[-1].start, self.outline.end):
-            for record in decode(kind, data, position) if kind in ITEM_KINDS else ():
-                if type(record) is records.ItemStarted and record.turn_id == turn["id"]:
-                    unfinished[record.item["id"]] = record.item
+        for kind, data in itertools.chain(lines, in_turn):
+            for record in decode(kind, data, 0) if kind in ITEM_KINDS else ():
+                if type(record) is records.ItemStarted and record.turn_id in outline.by_id:
+                    unfinished[record.item["id"]] = record
                 elif type(record) is records.ItemCompleted:
                     unfinished.pop(record.item["id"], None)
         closing: list[records.Record] = []
-        for item in unfinished.values():
+        for turn_id, started in unfinished.values():
+            item: Any = started
             if item.get("status") == "inProgress":
                 item["status"] = "failed"
-            closing.append(records.ItemCompleted(turn["id"], item))
-        return [*closing, records.TurnEnded({**turn, "status": "interrupted"})]
+            closing.append(records.ItemCompleted(turn_id, item))
+        return [*closing, *(records.TurnEnded({**span.turn, "status": "interrupted"}) for span in cut_short)]
 
     def history(self, end: int | None = None) -> History:
         """The thread's state, with the context that its model had at `end`."""
