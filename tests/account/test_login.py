@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing.model import HttpReply
 from support.chatgpt import ACCOUNT_ID, EMAIL, FakeChatgpt, sign_in
 
 
@@ -91,20 +90,12 @@ async def test_browser_logins_are_cancelled_refused_and_completed(rig):
     assert (await (await rig.start(env=chatgpt.env))("account/read", {}))["account"]["email"] == EMAIL
 
 
-def offer_device_code(rig):
-    grant = {"authorization_code": "code", "code_challenge": "challenge", "code_verifier": "verifier"}
-    polls = [HttpReply.of_json(grant), HttpReply.of_json({}, 403)]
-    ticket = {"device_auth_id": "device", "user_code": "ABCD-1234", "interval": "0"}
-    rig.model.routes["POST /api/accounts/deviceauth/usercode"] = HttpReply.of_json(ticket)
-    rig.model.routes["POST /api/accounts/deviceauth/token"] = lambda _: polls.pop()
-
-
 async def test_a_device_code_signs_in_and_logout_revokes(rig):
     chatgpt = FakeChatgpt(rig)
     server = await rig.start(env=chatgpt.env)
     with pytest.raises(RpcError, match="not enabled"):
         await server("account/login/start", {"type": "chatgptDeviceCode"})
-    offer_device_code(rig)
+    chatgpt.offer_device_code()
     started = await server("account/login/start", {"type": "chatgptDeviceCode"})
     assert (started["userCode"], started["verificationUrl"]) == ("ABCD-1234", f"{chatgpt.url}/codex/device")
     assert (await server.event("account/login/completed", loginId=started["loginId"]))["success"] is True
@@ -118,8 +109,9 @@ async def test_a_device_code_signs_in_and_logout_revokes(rig):
 
 async def test_the_configuration_restricts_logins(rig):
     rig.configure('forced_login_method = "chatgpt"\nforced_chatgpt_workspace_id = "ours"')
-    offer_device_code(rig)
-    server = await rig.start(env=FakeChatgpt(rig).env)
+    chatgpt = FakeChatgpt(rig)
+    chatgpt.offer_device_code()
+    server = await rig.start(env=chatgpt.env)
     with pytest.raises(RpcError, match="API key login is disabled"):
         await server("account/login/start", {"type": "apiKey", "apiKey": "sk-secret"})
     await server("account/login/start", {"type": "chatgptDeviceCode"})

@@ -59,10 +59,10 @@ async def test_a_file_saved_on_windows_stays_so(rig, server):
 async def test_upsert_merges_replace_does_not_and_null_removes(rig, server):
     (path := rig.home / "config.toml").unlink()
     for change, expected in (
-        (edit("desktop.a", {"x": 1, "y": {"z": 'say "hi"\n'}}), {"x": 1, "y": {"z": 'say "hi"\n'}}),
-        (edit("desktop.a", {"y": {"w": True}}, "upsert"), {"x": 1, "y": {"z": 'say "hi"\n', "w": True}}),
-        (edit("desktop.a.y", None), {"x": 1}),
-        (edit("desktop.a", {"k": [{"v": 1.5}]}), {"k": [{"v": 1.5}]}),
+        (edit("desktop.a", {"x": "1", "y": {"z": 'say "hi"\n'}}), {"x": "1", "y": {"z": 'say "hi"\n'}}),
+        (edit("desktop.a", {"y": {"w": True}}, "upsert"), {"x": "1", "y": {"z": 'say "hi"\n', "w": True}}),
+        (edit("desktop.a.y", None), {"x": "1"}),
+        (edit("desktop.a", {"k": [{"v": True}]}), {"k": [{"v": True}]}),
     ):
         await server("config/value/write", change)
         assert tomllib.loads(path.read_text()) == {"desktop": {"a": expected}}

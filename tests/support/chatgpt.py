@@ -75,6 +75,14 @@ class FakeChatgpt:
         self.refresh_tokens.add(tokens["refresh_token"])
         return tokens
 
+    def offer_device_code(self):
+        """The user enters the code between the first poll and the second."""
+        grant = {"authorization_code": "code", "code_challenge": "challenge", "code_verifier": "verifier"}
+        polls = [HttpReply.of_json(grant), HttpReply.of_json({}, 403)]
+        ticket = {"device_auth_id": "device", "user_code": "ABCD-1234", "interval": "0"}
+        self.rig.model.routes["POST /api/accounts/deviceauth/usercode"] = HttpReply.of_json(ticket)
+        self.rig.model.routes["POST /api/accounts/deviceauth/token"] = lambda _: polls.pop()
+
     def _token(self, request):
         if "json" in request.headers["content-type"]:
             if request.json["refresh_token"] not in self.refresh_tokens:

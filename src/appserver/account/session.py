@@ -46,6 +46,9 @@ class Session(NamedTuple):
     def is_stale(self) -> bool:
         return self.refresh_at is not None and self.refresh_at <= time.time()
 
+    def describe(self) -> str:
+        return f"ChatGPT as {self.email or self.user_id} ({self.plan} plan)" if self.is_chatgpt else "an API key"
+
     def headers(self) -> dict[str, str]:
         headers = {"authorization": f"Bearer {self.secret}"}
         if self.account_id:

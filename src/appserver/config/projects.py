@@ -30,7 +30,7 @@ class Project(NamedTuple):
 
 def find_project(cwd: str, values: Table, home: str) -> Project:
     """`values` must come from no project."""
-    line = _down_from_root(cwd, values.get("project_root_markers", [".git"]))
+    line = down_from_root(cwd, values)
     projects = values.get("projects", {})
     inherited = _trust(projects, line[0]) or _trust(projects, _main_checkout(line[0]))
     folders = tuple(
@@ -41,8 +41,9 @@ def find_project(cwd: str, values: Table, home: str) -> Project:
     return Project(line[0], (_trust(projects, cwd) if len(line) > 1 else None) or inherited, folders)
 
 
-def _down_from_root(cwd: str, markers: list[str]) -> list[str]:
-    line = [cwd]
+def down_from_root(cwd: str, values: Table) -> list[str]:
+    """The folders from the project's root to `cwd`."""
+    line, markers = [cwd], values.get("project_root_markers", [".git"])
     while not any(os.access(f"{line[-1]}/{marker}", os.F_OK) for marker in markers):
         if (parent := os.path.dirname(line[-1])) == line[-1]:
             return [cwd]

@@ -1,0 +1,101 @@
+import base64
+import json
+import subprocess
+import time
+
+import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from appserver.protocol.errors import RpcError
+from support.commands import until
+
+pytestmark = pytest.mark.differs("Codex removed device keys after 0.129")
+
+OWNER = {"accountUserId": "user", "clientId": "client"}
+DEGRADED = OWNER | {"protectionPolicy": "allow_os_protected_nonextractable"}
+BYTES = "A" * 43
+
+
+@pytest.fixture
+async def tpm(rig):
+    """A TPM in software, and the environment that leads to it."""
+    socket = rig.root / "tpm"
+    options = f"--tpmstate dir={rig.root} --server type=unixio,path={socket} --ctrl type=unixio,path={socket}.ctrl"
+    command = f"swtpm socket --tpm2 {options} --flags not-need-init,startup-clear"
+    with subprocess.Popen(command.split(), stderr=subprocess.DEVNULL) as process:
+        try:
+            await until(socket.exists)
+            yield {"TPM2TOOLS_TCTI": f"swtpm:path={socket}"}
+        finally:
+            process.kill()
+
+
+def connection():
+    return OWNER | {
+        "type": "remoteControlClientConnection",
+        "nonce": BYTES,
+        "audience": "remote_control_client_websocket",
+        "sessionId": "session",
+        "targetOrigin": "https://chatgpt.com",
+        "targetPath": "/wham/remote/control/client",
+        "tokenExpiresAt": int(time.time()) + 600,
+        "tokenSha256Base64url": BYTES,
+        "scopes": ["remote_control_controller_websocket"],
+    }
+
+
+def enrollment():
+    return OWNER | {
+        "type": "remoteControlClientEnrollment",
+        "nonce": BYTES,
+        "audience": "remote_control_client_enrollment",
+        "challengeId": "challenge",
+        "targetOrigin": "http://localhost:8080",
+        "targetPath": "/api/codex/remote/control/client/enroll",
+        "deviceIdentitySha256Base64url": BYTES,
+        "challengeExpiresAt": int(time.time()) + 600,
+    }
+
+
+async def test_a_key_outlives_the_server_and_its_signatures_verify(rig, tpm):
+    server = await rig.start(env=tpm)
+    key, other = await server("device/key/create", DEGRADED), await server("device/key/create", DEGRADED)
+    assert key["protectionClass"] == "os_protected_nonextractable"
+    assert key["publicKeySpkiDerBase64"] != other["publicKeySpkiDerBase64"]
+    server = await rig.start(env=tpm)
+    assert await server("device/key/public", {"keyId": key["keyId"]}) == key
+    public = serialization.load_der_public_key(base64.b64decode(key["publicKeySpkiDerBase64"]))
+    assert public.curve.name == "secp256r1"
+    for payload in (connection(), enrollment()):
+        signed = await server("device/key/sign", {"keyId": key["keyId"], "payload": payload})
+        message = base64.b64decode(signed["signedPayloadBase64"])
+        wrapped = {"domain": "codex-device-key-sign-payload/v1", "payload": payload}
+        assert message.decode() == json.dumps(wrapped, sort_keys=True, separators=(",", ":"))
+        public.verify(base64.b64decode(signed["signatureDerBase64"]), message, ec.ECDSA(hashes.SHA256()))
+
+
+async def test_a_key_signs_only_what_it_is_for(rig, tpm):
+    server = await rig.start(env=tpm)
+    key_id = (await server("device/key/create", DEGRADED))["keyId"]
+    for change, problem in (
+        ({"clientId": "another"}, "does not match device key binding"),
+        ({"nonce": "short"}, "nonce must be"),
+        ({"targetOrigin": "https://chatgpt.com.example.com"}, "targetOrigin must be"),
+        ({"targetPath": enrollment()["targetPath"]}, "targetPath must match"),
+        ({"scopes": []}, "scopes must contain"),
+        ({"tokenSha256Base64url": "AAAA"}, "must be a SHA-256 digest"),
+        ({"tokenExpiresAt": 1}, "is expired"),
+        ({"tokenExpiresAt": 1 << 40}, "too far in the future"),
+    ):
+        with pytest.raises(RpcError, match=problem):
+            await server("device/key/sign", {"keyId": key_id, "payload": connection() | change})
+    for key_id, problem in (("../../auth", "keyId must be"), (f"dk_tpm_{BYTES}", "device key not found")):
+        with pytest.raises(RpcError, match=problem):
+            await server("device/key/public", {"keyId": key_id})
+
+
+async def test_protection_that_cannot_be_had_is_refused(rig, tpm):
+    for env, params in ((tpm, OWNER), ({"TPM2TOOLS_TCTI": f"device:{rig.root}/absent"}, DEGRADED)):
+        with pytest.raises(RpcError, match="hardware-backed device keys are not available"):
+            await (await rig.start(env=env))("device/key/create", params)

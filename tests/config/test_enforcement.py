@@ -1,0 +1,64 @@
+"""What profiles and requirements do to real commands."""
+
+import pytest
+
+from appserver.testing import shell
+from support.commands import run
+from support.system import start_managed
+
+
+async def succeeding(server, model, commands, **settings):
+    script = "; ".join(f"({command}) >/dev/null 2>&1 && echo {name}" for name, command in commands.items())
+    (item,) = await run(server, model, shell(f"{script}; true", login=False), **settings)
+    return set((item["aggregatedOutput"] or "").split())
+
+
+def files(rig, *names):
+    for name in names:
+        (rig.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (rig.root / name).write_text("content")
+
+
+async def test_a_profile_denies_and_carves(rig, model):
+    files(rig, "work/a.txt", "work/deep/er/x.env", "work/docs/a.md", "user/.ssh/id", "user/notes")
+    profile = """
+[permissions.dev]
+extends = ":workspace"
+filesystem = { "~/.ssh" = "deny", ":workspace_roots" = { "**/*.env" = "deny", docs = "read" } }
+"""
+    rig.configure('default_permissions = "dev"', profile)
+    commands = {
+        "write": "echo >> a.txt",
+        "read-docs": "grep content docs/a.md",
+        "read-home": "grep content ~/notes",
+        "write-docs": "echo >> docs/a.md",
+        "read-env": "grep content deep/er/x.env",
+        "read-key": "grep content ~/.ssh/id",
+    }
+    assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"write", "read-docs", "read-home"}
+
+
+async def test_a_profile_may_write_elsewhere_and_not_in_the_workspace(rig, model):
+    files(rig, "out/a")
+    profile = f'[permissions.out]\nextends = ":read-only"\nfilesystem = {{ "{rig.root}/out" = "write" }}'
+    rig.configure('default_permissions = "out"', profile)
+    commands = {"out": "touch ../out/b", "workspace": "touch b"}
+    assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"out"}
+
+
+@pytest.mark.differs("Codex's sandbox needs its own binary to be readable")
+async def test_a_minimal_profile_reads_only_what_it_names(rig, model):
+    files(rig, "work/a.txt", "user/notes")
+    profile = '[permissions.small.filesystem]\n":minimal" = "read"\n":workspace_roots" = { "." = "write" }'
+    rig.configure('default_permissions = "small"', profile)
+    commands = {"read": "grep content a.txt", "write": "touch b", "home": "grep content ~/notes"}
+    assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"read", "write"}
+
+
+@pytest.mark.differs("Codex's sandbox does not start inside the test's")
+async def test_required_denials_hold_whatever_the_client_asks(rig, model):
+    files(rig, "work/a.txt", "user/secret")
+    server = await start_managed(rig, requirements=f'permissions.filesystem.deny_read = ["{rig.user}/secr*"]')
+    commands = {"read": "grep content a.txt", "secret": "grep content ~/secret"}
+    for mode in ("workspace-write", "danger-full-access"):
+        assert await succeeding(server, model, commands, sandbox=mode) == {"read"}
