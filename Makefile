@@ -16,6 +16,7 @@ demo: setup
 	@$(BIN)/python examples/demo.py
 
 test: setup lint
+	@sh scripts/install-package.sh swtpm swtpm && sh scripts/install-package.sh tpm2_sign tpm2-tools
 	$(BIN)/pytest --quiet --numprocesses auto
 
 test-clients: setup

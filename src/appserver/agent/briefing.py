@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
+from appserver.config.projects import down_from_root
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -20,11 +21,13 @@ class Briefing(Capability):
     async def sections(self, turn: TurnRun) -> Sequence[Section]:
         settings, config = turn.settings, turn.config
         developer = settings.developer_instructions or config.get("developer_instructions", default="")
+        managed = config.requirements.get("additional_developer_instructions", default="")
         files = instruction_files(self.thread.app.home, settings.cwd, config)
         shell = os.path.basename(os.environ.get("SHELL", "sh"))
         environment = f"<cwd>{settings.cwd}</cwd>\n<shell>{shell}</shell>\n<os>{os.uname().sysname}</os>\n"
         return (
             Section("developer_instructions", "developer", developer),
+            Section("managed_instructions", "developer", managed),
             Section("user_instructions", "user", _read(files, config.get("project_doc_max_bytes", default=32 << 10))),
             Section("environment_context", "user", environment + time.strftime("<current_date>%F</current_date>")),
         )
@@ -32,15 +35,8 @@ class Briefing(Capability):
 
 def instruction_files(home: str, cwd: str, config: Config) -> list[str]:
     """The user's own file, then one from each folder between the project's root and `cwd`."""
-    markers = config.get("project_root_markers", default=[".git"])
-    folders = [cwd]
-    while not any(os.path.lexists(f"{folders[-1]}/{marker}") for marker in markers):
-        if folders[-1] == "/":
-            folders = [cwd]
-            break
-        folders.append(os.path.dirname(folders[-1]))
     names = (*_NAMES, *config.get("project_doc_fallback_filenames", default=()))
-    found = [_first(home, _NAMES), *(_first(folder, names) for folder in reversed(folders))]
+    found = [_first(home, _NAMES), *(_first(folder, names) for folder in down_from_root(cwd, config.values))]
     return list(dict.fromkeys(path for path in found if path))
 
 
