@@ -41,8 +41,8 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
     before = set(threads.loaded)
     thread = await _resumed(ctx, params)
     with thread.busy():
-        # As in Codex, joining a thread that is in use changes nothing for those who use it.
-        if not thread.subscribers and not thread.active_turn_id:
+        # Joining a thread that is in use changes nothing for those who use it.
+        if thread.subscribers <= {ctx.peer} and not thread.active_turn_id:
             settings = resumed_settings(ctx.app, thread.settings, params, thread.config_overrides)
             configure(thread, params)
             thread.apply_settings(settings)
