@@ -124,6 +124,8 @@ def _item_text(item: Any) -> str:
             outcome = "" if item["status"] == "completed" else f"[{item['status']}]"
             return "\n".join(filter(None, (f"$ {item['command']}", (item["aggregatedOutput"] or "").rstrip(), outcome)))
         case "fileChange":
-            return "\n".join(f"[{change['kind']['type']} {change['path']}: {item['status']}]" for change in item["changes"])
+            return "\n".join(
+                f"[{change['kind']['type']} {change['path']}: {item['status']}]" for change in item["changes"]
+            )
     detail = item.get("tool") or item.get("query") or item.get("review") or item.get("path")
     return f"[{item['type']}: {detail}]" if detail else f"[{item['type']}]"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from appserver.rpc.methods import Context, method
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 
 def _announce(ctx: Context, notification: str, thread_ids: list[str], **params: object) -> None:
-    ctx.after(lambda: [ctx.app.broadcast(notification, {"threadId": each, **params}) for each in thread_ids])
+    for each in thread_ids:
+        ctx.after(partial(ctx.app.broadcast, notification, {"threadId": each, **params}))
 
 
 @method("thread/name/set", scope=THREAD)

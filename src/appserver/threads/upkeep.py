@@ -58,7 +58,8 @@ async def unarchive(app: App, thread_id: str) -> None:
                 os.utime(path)
                 _move(path, f"{shelf.active}/{day}" if day.replace("/", "").isdigit() else shelf.active)
 
-    if not shelf.is_archived(await asyncio.to_thread(shelf.current, thread_id) or ""):
+    current = await asyncio.to_thread(shelf.current, thread_id)
+    if not current or not shelf.is_archived(current):
         raise RpcError(_NO_ARCHIVED_ROLLOUT.format(thread_id))
     async with _to_ourselves(app, [thread_id]):
         await asyncio.to_thread(move_back)

@@ -63,7 +63,10 @@ async def search_threads(
             holds = "r.id IN (SELECT id FROM messages WHERE number IN (SELECT rowid FROM words WHERE words MATCH ?))"
             value = '"' + term.replace('"', '""') + '"'
         else:
-            holds, value = "EXISTS (SELECT 1 FROM messages m WHERE m.id = r.id AND instr(folded(text), ?))", term.lower()
+            holds, value = (
+                "EXISTS (SELECT 1 FROM messages m WHERE m.id = r.id AND instr(folded(text), ?))",
+                term.lower(),
+            )
         selection.where(f"NOT {_IS_SEARCHABLE} OR {holds}", value)
         scanner.look(thorough=not selection.after)
         return selection

@@ -64,7 +64,8 @@ def row_of(reader: Reader, file: File) -> tuple[Any, ...]:
     """A rollout that cannot be read gets a row that no list shows, so that it is read again only when it changes."""
     name = name_of(file.path)
     assert name
-    base, shown = None, (None,) * 11
+    base = None
+    shown: tuple[Any, ...] = (None,) * 11
     try:
         base = (read_meta(file.path).get("history_base") or {}).get("thread_id")
         view, updated_ms, recency_ms, has_turns = summarize(chain := reader.chain(file.path))
@@ -97,7 +98,9 @@ def index_messages(db: Connection, reader: Reader, thread_id: str, file: File) -
         stored = StoredThread(reader.chain(file.path))
         stored.catch_up()
         spans = stored.outline.spans
-        known = db.execute("SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]).fetchall()
+        known = db.execute(
+            "SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]
+        ).fetchall()
         kept = {*known[:-1]} & {(span.start, span.turn["id"]) for span in spans}
         outdated = [(thread_id, *turn) for turn in known if turn not in kept]
         db.executemany("DELETE FROM messages WHERE id = ? AND position = ? AND turn = ?", outdated)

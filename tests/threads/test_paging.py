@@ -1,0 +1,52 @@
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.testing import respond, text
+from support.history import chat, coding_turn, pages, read, resume
+
+
+async def test_turns_and_items_come_in_stable_pages(server):
+    thread, turns = await chat(server, "one", "two", "three")
+    first = await server("thread/turns/list", {"threadId": thread, "limit": 2})
+    joined = await resume(server, thread, excludeTurns=True, initialTurnsPage={"limit": 1, "itemsView": "notLoaded"})
+    assert [(turn["id"], turn["items"]) for turn in joined["initialTurnsPage"]["data"]] == [(turns[2], [])]
+    items = [item for turn in (await read(server, thread))["turns"] for item in turn["items"]]
+    later = (await server.turn(thread, "four"))["id"]
+    rest = await pages(server, "thread/turns/list", threadId=thread, cursor=first["nextCursor"])
+    assert [turn["id"] for turn in first["data"] + rest] == turns[::-1]
+    newer = await pages(
+        server, "thread/turns/list", threadId=thread, cursor=first["backwardsCursor"], sortDirection="asc"
+    )
+    assert [turn["id"] for turn in newer] == [turns[2], later]
+    forward = await pages(server, "thread/items/list", threadId=thread, limit=3)
+    assert [entry["item"] for entry in forward[:-2]] == items
+    backward = {"cursor": joined["itemsBackwardsCursor"], "sortDirection": "desc", "limit": 1}
+    assert await pages(server, "thread/items/list", threadId=thread, **backward) == forward[:-2][::-1]
+    with pytest.raises(RpcError, match="invalid cursor"):
+        await server("thread/items/list", {"threadId": thread, "cursor": first["nextCursor"]})
+
+
+async def test_one_turn_can_be_read_in_parts(rig, server):
+    thread = await server.thread()
+    turn = await coding_turn(rig, server, thread)
+    asked, _, command, edit, answer = turn["items"]
+    within = {"threadId": thread, "turnId": turn["id"]}
+    assert (await server("thread/turns/list", {"threadId": thread}))["data"][0]["items"] == [asked, answer]
+    after = await pages(server, "thread/items/list", **within, cursor={"type": "item", "itemId": command["id"]})
+    assert [entry["item"] for entry in after] == [edit, answer]
+    deferred = (await pages(server, "thread/items/list", **within, deferOutput={"commandExecution": True}))[2]
+    assert (deferred["outputDeferred"], deferred["item"]["aggregatedOutput"]) == (True, None)
+    whole = await server("thread/items/read", {**within, "itemIds": [command["id"], "unknown"]})
+    assert [entry["item"] for entry in whole["data"]] == [command]
+
+
+async def test_occurrences_have_ranges_in_utf16_and_lead_to_their_turns(server, model):
+    model.will(respond(text("a Needle."), text("no match")), respond(text("NEEDLE.")))
+    thread, turns = await chat(server, "😀 needle. needle!", "plain")
+    found = await pages(server, "thread/searchOccurrences", threadId=thread, searchTerm="needle.", limit=1)
+    assert [(each["snippet"], each["snippetMatchRange"]) for each in found] == [
+        ("😀 needle. needle!", {"start": 3, "end": 10}),
+        ("NEEDLE.", {"start": 0, "end": 7}),
+    ]
+    page = await server("thread/turns/list", {"threadId": thread, "cursor": found[0]["turnCursor"]})
+    assert [turn["id"] for turn in page["data"]] == turns[:1]
