@@ -30,7 +30,13 @@ async def test_commands_are_described_for_clients(rig, server, model):
     assert (listing["type"], other) == ("listFiles", {"type": "unknown", "command": "touch x"})
 
 
-@pytest.mark.parametrize("sandbox", ["workspace-write", "danger-full-access"])
+@pytest.mark.parametrize(
+    "sandbox",
+    [
+        pytest.param("workspace-write", marks=pytest.mark.differs("Codex's sandbox dies of Ctrl-C")),
+        "danger-full-access",
+    ],
+)
 async def test_a_terminal_takes_input_and_survives_ctrl_c(server, model, sandbox):
     script = "trap 'echo caught' INT; echo ready >/dev/tty; until read x; do :; done; echo got $x"
     start = shell(script, tty=True, yield_time_ms=1000)
@@ -116,3 +122,15 @@ async def test_view_image_shows_the_model_a_picture(rig, server, model):
     assert (item["type"], item["path"]) == ("imageView", f"{rig.cwd}/dot.png")
     assert shown[0]["image_url"].startswith("data:image/png;base64,")
     assert "No such file" in missing
+
+
+async def test_the_wait_goes_on_while_the_command_has_a_question_open(server, model):
+    thread = await server.thread()
+    await server("thread/increment_elicitation", {"threadId": thread})
+    model.will(respond(shell("sleep 0.6; echo answered", yield_time_ms=250)))
+    await server.begin(thread)
+    await server.event("item/commandExecution/outputDelta")
+    await server.wait(lambda m: m.get("method") == "item/completed" and "exitCode" in m["params"]["item"])
+    await server("thread/decrement_elicitation", {"threadId": thread})
+    await server.event("turn/completed")
+    assert model.tool_outputs()[0].endswith("answered\n")

@@ -76,7 +76,7 @@ async def test_writes_right_behind_the_spawn_arrive_in_order(api):
 
 
 async def test_a_terminal_has_a_size_that_can_change(api):
-    api.start("stty size </dev/tty; read x; stty size; echo $x", tty=True, size={"rows": 30, "cols": 100})
+    api.start("stty size; read x; stty size; echo $x", tty=True, size={"rows": 30, "cols": 100})
     await until(lambda: b"30 100" in api.streamed())
     await api("resize", size={"rows": 50, "cols": 120})
     api.write(b"bye\n")

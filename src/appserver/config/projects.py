@@ -6,6 +6,7 @@ import os
 from typing import NamedTuple
 
 from appserver.config.tables import Table, lookup
+from appserver.runtime.files import is_present
 
 # A repository does not choose where credentials go, what runs after a turn, or whom the user trusts.
 USER_ONLY_KEYS = {
@@ -44,7 +45,7 @@ def find_project(cwd: str, values: Table, home: str) -> Project:
 def down_from_root(cwd: str, values: Table) -> list[str]:
     """The folders from the project's root to `cwd`."""
     line, markers = [cwd], values.get("project_root_markers", [".git"])
-    while not any(os.access(f"{line[-1]}/{marker}", os.F_OK) for marker in markers):
+    while not any(is_present(f"{line[-1]}/{marker}") for marker in markers):
         if (parent := os.path.dirname(line[-1])) == line[-1]:
             return [cwd]
         line.append(parent)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # From the most lenient to the strictest.
 DECISIONS = ("allow", "prompt", "forbidden")
 MAX_FILE_BYTES = 4 << 20
+_UTF_16 = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 
 
@@ -73,15 +74,18 @@ class RuleStore:
     def allow(self, prefix: Sequence[str]) -> None:
         """Adds a rule to the user's default file, in the form that Codex writes. Blocks."""
         path = os.path.join(self._home, "rules", "default.rules")
-        line = b'prefix_rule(pattern=[%s], decision="allow")' % b", ".join(map(orjson.dumps, prefix))
+        words = b", ".join(map(orjson.dumps, prefix)).decode()
+        line = f'prefix_rule(pattern=[{words}], decision="allow")'
         make_private_dirs(os.path.dirname(path))
         with locked(os.path.join(self._home, "appserver", "rules.lock")):
             with open(path, "a+b") as file:
                 file.seek(0)
                 old = file.read()
-            if line not in old.splitlines():
-                ending = b"\r\n" if b"\r\n" in old else b"\n"
-                write_atomically(path, old + (ending if old and not old.endswith(b"\n") else b"") + line + ending)
+            encoding = _UTF_16.get(old[:2], "utf-8")
+            if line not in (text := old.decode(encoding, "replace")).splitlines():
+                ending = "\r\n" if "\r\n" in text else "\n"
+                gap = ending if text and not text.endswith("\n") else ""
+                write_atomically(path, old + (gap + line + ending).encode(encoding))
 
 
 def _required(table: Any, path: str) -> Rules:
@@ -118,7 +122,7 @@ def _read(path: str) -> Rules:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             return Rules([], {}, f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB")
-        return parse(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return parse(data.decode(_UTF_16.get(data[:2], "utf-8")).removeprefix("\ufeff"))
     except RulesError as error:
         return Rules([], {}, f"{path}:{error}")
     except (OSError, UnicodeError) as error:

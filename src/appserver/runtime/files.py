@@ -91,10 +91,10 @@ def locked(path: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def is_placeholder(path: str) -> bool:
-    """Whether this folder is one that the sandbox keeps in place of a missing protected one, such as `.git`."""
+def is_present(path: str) -> bool:
+    """Like `os.path.exists`, but false for the empty folder that the sandbox keeps in place of a missing `.git`."""
     try:
-        mode = os.lstat(path).st_mode
-        return bool(stat.S_ISDIR(mode) and mode & stat.S_ISVTX) and not os.listdir(path)
+        mode = os.stat(path).st_mode
+        return not (stat.S_ISDIR(mode) and mode & stat.S_ISVTX and not os.listdir(path))
     except OSError:
         return False

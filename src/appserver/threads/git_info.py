@@ -6,6 +6,8 @@ import os
 import re
 from typing import TYPE_CHECKING
 
+from appserver.runtime.files import is_present
+
 if TYPE_CHECKING:
     from appserver.protocol.threads import GitInfo
 
@@ -13,7 +15,7 @@ _MAX_BYTES = 4 << 20
 
 
 def git_info(cwd: str) -> GitInfo | None:
-    while not os.path.exists(own := os.path.join(cwd, ".git")):
+    while not is_present(own := os.path.join(cwd, ".git")):
         if cwd == (cwd := os.path.dirname(cwd)):
             return None
     if link := _read(own):

@@ -70,6 +70,7 @@ class Command:
                 merged=launch.merged,
                 marked=enclosure.leaky,
                 pass_fds=enclosure.descriptors,
+                placeholders=enclosure.placeholders,
             )
         except BaseException:
             await enclosure.aclose()

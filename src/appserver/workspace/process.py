@@ -13,7 +13,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from appserver.workspace import process_tree
+from appserver.workspace import reaper
 from appserver.workspace.pipes import Pipe, TerminalSize, readable, resize_terminal
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Child:
     def kill(self) -> None:
         """Ends the group, and while its leader lives, the descendants that have left it."""
         if not self._exited.is_set():
-            process_tree.kill([self.pid], self._mark)
+            reaper.kill([self.pid], self._mark)
         self.signal(signal.SIGKILL)
 
     async def aclose(self) -> None:
@@ -95,11 +95,12 @@ class Processes:
     closes_last = True
 
     def __init__(self, _app: App) -> None:
-        self._children: set[Child] = set()
+        # Each with the placeholders that it needs.
+        self._children: dict[Child, Sequence[str]] = {}
         self._mark = ""
         self._numbers = itertools.count()
         self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER, "reaper", sys.executable, "-I", "-S", process_tree.__file__],
+            ["/bin/sh", "-c", _REAPER, "reaper", sys.executable, "-I", "-S", reaper.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -119,6 +120,7 @@ class Processes:
         merged: bool = False,
         marked: bool = False,
         pass_fds: Sequence[int] = (),
+        placeholders: Sequence[str] = (),
     ) -> Child:
         """With a `terminal`, or when `merged`, all output arrives on `stdout`.
 
@@ -128,7 +130,7 @@ class Processes:
         if marked:
             self._mark = self._mark or f"{os.urandom(8).hex()}."
             mark = f"{self._mark}{next(self._numbers)}."
-            env = {**(os.environ if env is None else env), process_tree.MARK: mark}
+            env = {**(os.environ if env is None else env), reaper.MARK: mark}
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
 
             def connect(ours: int, other: int) -> tuple[int, int]:
@@ -155,7 +157,7 @@ class Processes:
             )
             on_failure.pop_all()
         child = Child(self, process, [Pipe(ends[0]) for ends in (source, output, errors)], mark)
-        self._children.add(child)
+        self._children[child] = placeholders
         self._tell_reaper()
         return child
 
@@ -188,13 +190,14 @@ class Processes:
 
     def forget(self, child: Child) -> None:
         if child in self._children:
-            self._children.remove(child)
+            del self._children[child]
             self._tell_reaper()
 
     def _tell_reaper(self) -> None:
         assert self._reaper.stdin
-        targets = " ".join([self._mark, *(str(child.pid) for child in self._children)])
-        self._reaper.stdin.write(targets.encode() + b"\n")
+        placeholders = list({path for paths in self._children.values() for path in paths})
+        line = reaper.describe([child.pid for child in self._children], self._mark, placeholders)
+        self._reaper.stdin.write(f"{line}\n".encode())
 
     async def aclose(self) -> None:
         for child in list(self._children):

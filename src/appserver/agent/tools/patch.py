@@ -13,7 +13,7 @@ from appserver.agent.tools.permissions import Allowed, access_of
 from appserver.agent.tools.workspace import may_ask
 from appserver.agent.turn import TurnAborted
 from appserver.runtime.clock import now_ms
-from appserver.runtime.files import is_placeholder
+from appserver.runtime.files import is_present
 from appserver.workspace.patch import disk
 from appserver.workspace.patch.diff import RunningDiff
 from appserver.workspace.patch.plan import Plan
@@ -91,7 +91,7 @@ def _running_diff(turn: TurnRun) -> RunningDiff:
     diffs = turn.thread.get(_Patching).diffs
     if turn not in diffs:
         cwd = os.path.realpath(turn.settings.cwd)
-        found = (each for each in lineage(cwd) if os.path.exists(git := f"{each}/.git") and not is_placeholder(git))
+        found = (each for each in lineage(cwd) if is_present(f"{each}/.git"))
         diffs[turn] = RunningDiff(next(found, cwd))
     return diffs[turn]
 

@@ -45,7 +45,7 @@ class Allowed:
 async def access_of(turn: TurnRun, extra: Grant = _NOTHING) -> Access | None:
     settings, grant = turn.settings, turn.thread.get(Allowed).grant(turn).plus(extra)
     permissions = Permissions(settings.sandbox, settings.permission_profile)
-    return await access_under(turn.app, turn.config, permissions, [settings.cwd, *settings.workspace_roots], grant)
+    return await access_under(turn.app, turn.config, permissions, settings.workspace_roots, grant)
 
 
 class Wish(NamedTuple):

@@ -95,7 +95,7 @@ def _limits(turn: TurnRun) -> str:
         return f"Commands may read and write any file of this machine, which is itself a sandbox. {network}"
     if policy["type"] == "readOnly":
         return f"Commands run in a sandbox. They may read files, and write none. {network}"
-    roots = [turn.settings.cwd, *turn.settings.workspace_roots, *policy.get("writableRoots", ())]
+    roots = [*turn.settings.workspace_roots, *policy.get("writableRoots", ())]
     roots += [] if policy.get("excludeSlashTmp") else ["/tmp"]
     return (
         f"Commands run in a sandbox. They may read files, and write only under: {', '.join(dict.fromkeys(roots))}. "

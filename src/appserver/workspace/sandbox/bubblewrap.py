@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from appserver.workspace.process import exited
+from appserver.workspace.reaper import remove_placeholder
 from appserver.workspace.sandbox import placeholders, seccomp
 from appserver.workspace.sandbox.access import PROTECTED_NAMES, Access, Mode, SandboxError, lineage
 from appserver.workspace.sandbox.enclosure import Enclosure
@@ -22,12 +23,14 @@ class Bubblewrap(Enclosure):
 
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool, cwd: str, access: Access) -> None:
         program, calls = _find(access), seccomp.program(os.uname().machine, access.network)
+        made = []
         with contextlib.ExitStack() as held:
             for path, mode in access.modes.items():
                 exposed = mode == "read" and access.mode(os.path.dirname(path)) == "write"
                 protected = exposed and os.path.basename(path) in PROTECTED_NAMES
                 if protected and (lock := placeholders.hold(path)) is not None:
-                    held.callback(placeholders.release, path, lock)
+                    held.callback(remove_placeholder, path, lock)
+                    made.append(path)
             held.callback(os.close, filter_file := os.memfd_create("seccomp"))
             held.callback(os.close, status_file := os.memfd_create("status"))
             os.pwrite(filter_file, calls, 0)
@@ -41,7 +44,7 @@ class Bubblewrap(Enclosure):
         command = ["setsid", "-c", *argv] if terminal else argv
         outside = {name: value for name, value in env.items() if name not in loader}
         super().__init__([program, *options, "--", *command], outside, terminal=False)
-        self.descriptors = [filter_file, status_file]
+        self.descriptors, self.placeholders = [filter_file, status_file], made
 
     async def aclose(self) -> bool:
         with self._held:

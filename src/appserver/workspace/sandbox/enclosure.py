@@ -18,6 +18,7 @@ class Enclosure:
         self.argv = [*_TAKE_TERMINAL, *argv] if terminal else list(argv)
         self.env = env
         self.descriptors: list[int] = []
+        self.placeholders: list[str] = []
 
     async def aclose(self) -> bool:
         """Cleans up after the command has ended. False when the enclosure failed before it could run the command."""

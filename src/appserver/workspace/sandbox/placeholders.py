@@ -15,7 +15,7 @@ _ATTEMPTS = 1000
 
 
 def hold(path: str) -> int | None:
-    """Keeps something at `path` until `release`. None when the user's own file is there, or none can be made."""
+    """Keeps something at `path`. Gives the lock, or None when the user's own file is there or none can be made."""
     for _ in range(_ATTEMPTS):
         try:
             with contextlib.suppress(FileExistsError):
@@ -38,10 +38,3 @@ def hold(path: str) -> int | None:
                 return descriptor
         os.sched_yield()
     raise SandboxError(f"cannot protect {path}: another process keeps it locked")
-
-
-def release(path: str, descriptor: int) -> None:
-    with contextlib.suppress(OSError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        os.rmdir(path)
-    os.close(descriptor)

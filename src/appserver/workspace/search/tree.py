@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from appserver.protocol.errors import RpcError
-from appserver.runtime.files import Stamp, stamp
+from appserver.runtime.files import Stamp, is_present, stamp
 from appserver.workspace.search.ignore import Rules
 
 MAX_ENTRIES = 2_000_000
@@ -136,11 +136,11 @@ class Tree:
     def _outer_folders(self) -> Folder | None:
         """The ignore files above the root count too, from the top of its repository down."""
         paths, path = [], self.root
-        while path != "/" and not os.path.exists(f"{path}.git"):
+        while path != "/" and not is_present(f"{path}.git"):
             path = os.path.join(os.path.dirname(path[:-1]), "")
             paths.append(path)
         folder, self._outer_stamps = None, {}
-        for outer in reversed(paths if os.path.exists(f"{path}.git") else []):
+        for outer in reversed(paths if is_present(f"{path}.git") else []):
             folder = Folder(outer, folder)
             folder.load_ignores(_IGNORE_FILES if folder.above is None else _IGNORE_FILES - {".git"})
             self._outer_stamps |= folder.stamps
