@@ -1,4 +1,5 @@
 import asyncio
+import json
 from pathlib import Path
 
 from appserver.extensions.hooks.hook import EVENTS
@@ -174,3 +175,15 @@ async def test_mcp_tools_as_hooks_and_under_hooks(rig, model):
     [given] = recorded(rig)
     assert (given["tool_name"], given["tool_input"]) == ("mcp__s__say", {"text": "a"})
     assert given["tool_response"]["content"] == [{"type": "text", "text": "a"}]
+
+
+async def test_notify_and_what_a_hook_leaves_running(rig):
+    rig.configure(f"""notify = ["sh", "-c", 'echo "$0" > draft; mv draft {rig.root}/go']""")
+    linger = f"(until test -e {rig.root}/go; do sleep 0.05; done; mv {rig.root}/go done) >/dev/null 2>&1 &"
+    server = await with_hooks(rig, SessionStart=[group(command(linger))])
+    turn = await server.turn(await server.thread(), "hello")
+    async with asyncio.timeout(20):
+        while not (rig.cwd / "done").exists():
+            await asyncio.sleep(0.02)
+    told = json.loads((rig.cwd / "done").read_text())
+    assert (told["turn-id"], told["input-messages"], told["last-assistant-message"]) == (turn["id"], ["hello"], "ok")

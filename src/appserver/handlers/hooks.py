@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 @method("hooks/list", scope=exclusive("config"))
 def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse:
     """List the hooks of each folder, or of a thread, with their hashes and whether they are trusted."""
+    if params.get("threadId") and params.get("cwds"):
+        raise RpcError("specify either threadId or cwds")
     thread = ctx.app.get(Threads).live(thread_id) if (thread_id := params.get("threadId")) else None
     overrides, disabled = (thread.config_overrides, thread.settings.disabled_plugin_ids) if thread else (None, None)
     data = []

@@ -9,6 +9,7 @@ import fcntl
 import os
 import sys
 import termios
+from collections.abc import Callable
 from typing import NamedTuple
 
 _READ_BYTES = 1 << 18
@@ -71,6 +72,19 @@ class Pipe:
                     self._reads_left -= 1
                 return chunk
         return b""
+
+    def feed_to(self, take: Callable[[bytes], None]) -> None:
+        """Instead of `read`, for a reader that never has to wait. The last call is given no bytes."""
+
+        def on_readable() -> None:
+            with contextlib.suppress(BlockingIOError):
+                if self._descriptor is not None:
+                    if not (chunk := os.read(self._descriptor, _READ_BYTES)):
+                        self._unwatch()
+                    take(chunk)
+
+        if self._descriptor is not None:
+            self._loop.add_reader(self._descriptor, on_readable)
 
     async def read_all(self, limit: int) -> bytes:
         """Reads to the end, and keeps the first `limit` bytes."""

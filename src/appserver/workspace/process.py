@@ -73,12 +73,17 @@ class Child:
         self.signal(signal.SIGKILL)
 
     async def aclose(self) -> None:
-        self.kill()
+        if not self._closed:
+            self.kill()
+            self.release()
+        await self.wait()
+
+    def release(self) -> None:
+        """Lets go without killing what the process has left running."""
         self._closed = True
         self._processes.forget(self)
         for pipe in (self.stdin, self.stdout, self.stderr):
             pipe.close()
-        await self.wait()
 
 
 async def exited(pid: int) -> None:
@@ -170,9 +175,13 @@ class Processes:
         stdin: bytes = b"",
         timeout: float | None = 60,
         limit: int = 64 << 20,
+        leave_daemons: bool = False,
     ) -> Finished:
-        """Runs a program to its end. Raises TimeoutError, having killed it, when it takes too long."""
-        child = self.spawn(argv, cwd=cwd, env=env)
+        """Runs a program to its end. Raises TimeoutError, having killed it, when it takes too long.
+
+        With `leave_daemons`, what it starts in the background is not waited for, and may last as long as the server.
+        """
+        child = self.spawn(argv, cwd=cwd, env=env, marked=leave_daemons)
 
         async def feed() -> None:
             with contextlib.suppress(BrokenPipeError):
@@ -184,6 +193,12 @@ class Processes:
                 group.create_task(feed())
                 out, err = (group.create_task(pipe.read_all(limit)) for pipe in (child.stdout, child.stderr))
                 code = await child.wait()
+                if leave_daemons:
+                    child.stdin.close()
+                    child.stdout.stop_waiting()
+                    child.stderr.stop_waiting()
+            if leave_daemons:
+                child.release()
             return Finished(code, out.result(), err.result())
         finally:
             await child.aclose()

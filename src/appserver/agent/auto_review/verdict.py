@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -11,9 +12,10 @@ import orjson
 from appserver.agent.prompts import prompt
 from appserver.protocol.errors import TurnFailure
 from appserver.providers.complete import complete
-from appserver.providers.conversation import Item, ModelRequest, message, text_of
+from appserver.providers.conversation import ModelRequest, message, text_of
 from appserver.providers.provider import Provider
 from appserver.runtime.text import abridge
+from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
     from appserver.protocol.auto_review import ThreadGuardianAssessment
@@ -24,6 +26,9 @@ DEFAULT_TIMEOUT_SECONDS = 90
 MAX_ACTION_BYTES = 200_000
 # In characters: for one entry and for all. Tool output has its own budget, so it cannot crowd out the user's words.
 _ROOM = {"people": (8_000, 48_000), "agent": (3_000, 40_000)}
+_PEOPLE = ("user", "developer")
+# Summaries, goals, skills and memories arrive in a person's role, inside a tag, but no person said them.
+_GENERATED = re.compile(r"<(?!(?:user|developer)_instructions>)\w+[ >]|Another language model started")
 
 _CHOICES = {
     "risk_level": ["low", "medium", "high", "critical"],
@@ -46,7 +51,7 @@ async def assess(thread: LiveThread, settings: Settings, action: dict[str, Any])
     model = config.get("auto_review", "model", default=settings.model)
     case = {
         "environment": {"cwd": settings.cwd, "workspace_roots": settings.workspace_roots, "sandbox": settings.sandbox},
-        "conversation": _evidence(thread.history.context),
+        "conversation": _evidence(thread),
         "action": action,
     }
     request = ModelRequest(
@@ -82,10 +87,15 @@ def _read_verdict(text: str) -> ThreadGuardianAssessment:
     }
 
 
-def _entries(context: Sequence[Item]) -> Iterator[tuple[str, str]]:
-    for item in context:
+def _entries(thread: LiveThread) -> Iterator[tuple[str, str]]:
+    """A sub-agent's orders come from another agent, so the user's own words are taken from further up."""
+    parent_id = thread.origin.parent_id
+    if parent := parent_id and thread.app.get(Threads).loaded.get(parent_id):
+        yield from (entry for entry in _entries(parent) if entry[0] in _PEOPLE)
+    for item in thread.history.context:
         if role := item.get("role"):
-            yield role, text_of(item)
+            text = text_of(item)
+            yield "context" if (role == "user" and parent_id) or _GENERATED.match(text) else role, text
         elif item["type"].endswith("call_output"):
             output = item["output"]
             yield "tool output", output if isinstance(output, str) else text_of({"content": output})
@@ -93,12 +103,12 @@ def _entries(context: Sequence[Item]) -> Iterator[tuple[str, str]]:
             yield "tool call", f"{item.get('name')} {item.get('arguments') or item.get('input')}"
 
 
-def _evidence(context: Sequence[Item]) -> list[dict[str, str]]:
+def _evidence(thread: LiveThread) -> list[dict[str, str]]:
     """The newest entries that fit."""
     left = {group: total for group, (_, total) in _ROOM.items()}
     kept = []
-    for source, text in reversed(list(_entries(context))):
-        group = "people" if source in ("user", "developer") else "agent"
+    for source, text in reversed(list(_entries(thread))):
+        group = "people" if source in _PEOPLE else "agent"
         if left[group] > 0:
             kept.append({"from": source, "text": abridge(text, _ROOM[group][0])})
             left[group] -= len(kept[-1]["text"]) + 30

@@ -45,6 +45,7 @@ async def _run_command(thread: LiveThread, hook: Hook, given: Json) -> tuple[int
         stdin=orjson.dumps(given),
         timeout=None,
         limit=MAX_OUTPUT_BYTES + 1,
+        leave_daemons=True,
     )
     if code == 0 and len(streams[0]) > MAX_OUTPUT_BYTES:
         raise HookFailure(f"hook stdout exceeded the {MAX_OUTPUT_BYTES}-byte capture limit")

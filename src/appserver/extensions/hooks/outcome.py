@@ -8,6 +8,7 @@ import orjson
 
 from appserver.extensions.documents import Json, table, trimmed
 from appserver.extensions.hooks.hook import ADD_CONTEXT, words
+from appserver.runtime.text import abridge
 
 _STOPS = ("Stop", "SubagentStop")
 _MAY_BLOCK = ("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", *_STOPS)
@@ -41,7 +42,7 @@ class Outcome:
         if code == _BLOCKING_EXIT_CODE and self.event in _MAY_BLOCK:
             self._block(stderr, "exited with code 2 but did not write a blocking reason to stderr")
         elif code:
-            raise HookFailure(f"hook exited with code {code}")
+            raise HookFailure(f"hook exited with code {code}: {abridge(stderr.strip(), 2000)}".removesuffix(": "))
         elif text.startswith(("{", "[")) or (text and self.event in _STOPS):
             try:
                 answer = {**orjson.loads(text)}

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import mcp_types
 from mcp.client.session import ClientSession
-from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.dispatcher import Dispatcher, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from pydantic import TypeAdapter
 
-from appserver.extensions.mcp.http import http_streams
+from appserver.extensions.mcp.http import http_dispatcher
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
-from appserver.extensions.mcp.stdio import stdio_streams
+from appserver.extensions.mcp.stdio import stdio_dispatcher
 from appserver.version import VERSION
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def _dump(model: Any) -> Json:
 
 
 class Connection:
-    def __init__(self, streams: tuple[Any, Any], elicit: Elicit, on_tools_changed: Callable[[], None]) -> None:
+    def __init__(self, dispatcher: Dispatcher[Any], elicit: Elicit, on_tools_changed: Callable[[], None]) -> None:
         async def answer(context: Any, params: Any) -> mcp_types.ElicitResult:
             return mcp_types.ElicitResult.model_validate(await elicit(_dump(params)))
 
@@ -51,8 +50,7 @@ class Connection:
             if isinstance(message, mcp_types.ToolListChangedNotification):
                 on_tools_changed()
 
-        self._elicit = elicit
-        self._dispatcher: JSONRPCDispatcher = JSONRPCDispatcher(*streams)
+        self._elicit, self._dispatcher = elicit, dispatcher
         self.session = ClientSession(
             dispatcher=self._dispatcher,
             elicitation_callback=answer,
@@ -90,7 +88,7 @@ class Connection:
         """Without a handshake, a server returns its questions, and the request is sent again with the answers."""
         inputs: Json = {}
         for _ in range(MAX_INPUT_ROUNDS):
-            request = _Request(method=method, params={k: v for k, v in (params | inputs).items() if v is not None})
+            request = _Request(method=method, params=params | inputs)
             result: Json = await self.session.send_request(request, _AS_JSON, progress_callback=progress)
             if result.get("resultType") != "input_required":
                 return result
@@ -107,7 +105,7 @@ class Connection:
 async def connect(
     app: App, spec: ServerSpec, child: Child | None, elicit: Elicit, on_tools_changed: Callable[[], None]
 ) -> AsyncIterator[Connection]:
-    async with stdio_streams(child) if child else http_streams(app, spec) as streams:
-        connection = Connection(streams, elicit, on_tools_changed)
+    async with stdio_dispatcher(child) if child else http_dispatcher(app, spec) as dispatcher:
+        connection = Connection(dispatcher, elicit, on_tools_changed)
         async with connection.session:
             yield connection

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import httpx2
 import orjson
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from appserver.extensions.mcp.credentials import TokenStore
 from appserver.extensions.mcp.oauth import Refresher, is_expiring, new_client
@@ -70,7 +71,7 @@ async def _check_accepted(response: httpx2.Response) -> None:
 
 
 @contextlib.asynccontextmanager
-async def http_streams(app: App, spec: ServerSpec) -> AsyncIterator[tuple[Any, Any]]:
+async def http_dispatcher(app: App, spec: ServerSpec) -> AsyncIterator[JSONRPCDispatcher]:
     headers = await _headers(app, spec)
     own_token = "authorization" in headers
     async with await new_client(headers, None if own_token else _StoredToken(app, spec)) as client:
@@ -81,4 +82,4 @@ async def http_streams(app: App, spec: ServerSpec) -> AsyncIterator[tuple[Any, A
         async with streamable_http_client(
             spec.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES
         ) as streams:
-            yield streams
+            yield JSONRPCDispatcher(*streams)

@@ -68,11 +68,11 @@ class Server:
             raise self.error or McpError(f"MCP server '{self.spec.name}' was stopped")
         return self._connection
 
-    async def call_tool(self, tool: str, arguments: Any, meta: Any = None, progress: Progress | None = None) -> Json:
+    async def call_tool(self, tool: str, arguments: Any, meta: Any, progress: Progress | None = None) -> Json:
         if not self.spec.allows(tool):
             raise McpError(f"tool '{tool}' is disabled for MCP server '{self.spec.name}'")
         params = {"name": tool, "arguments": {} if arguments is None else arguments, "_meta": meta}
-        if not isinstance(params["arguments"], dict) or not isinstance(meta, dict | None):
+        if not isinstance(params["arguments"], dict) or not isinstance(meta, dict):
             raise McpError("MCP tool arguments and _meta must be JSON objects")
         result = await self.request("tools/call", params, progress)
         if not isinstance(result.setdefault("content", []), list):
@@ -80,7 +80,7 @@ class Server:
         return result
 
     async def read_resource(self, uri: str, meta: Any = None) -> list[Any]:
-        match await self.request("resources/read", {"uri": uri, "_meta": meta}):
+        match await self.request("resources/read", {"uri": uri} | ({"_meta": meta} if meta else {})):
             case {"contents": list(contents)} if all(isinstance(each, dict) for each in contents):
                 return contents
         raise McpError(f"the resource {uri} came without a list of contents")
@@ -159,7 +159,7 @@ class Server:
         table = self.spec.table
         cwd = os.path.join(self._cwd, os.path.expanduser(table.get("cwd", "")))
         argv = [table["command"], *table.get("args", ())]
-        return self._app.get(Processes).spawn(argv, cwd=cwd, env=self.spec.environment())
+        return self._app.get(Processes).spawn(argv, cwd=cwd, env=self.spec.environment(), marked=True)
 
     async def _serve(self, child: Child | None) -> None:
         from appserver.extensions.mcp.connection import connect
