@@ -99,7 +99,11 @@ CONFIG: dict[str, Shape] = {
         "*": {
             **keys("name base_url env_key experimental_bearer_token wire_api", str),
             **keys("query_params http_headers env_http_headers", _STRINGS),
-            **keys("request_max_retries stream_max_retries stream_idle_timeout_ms", Count),
+            **keys("request_max_retries stream_max_retries stream_idle_timeout_ms max_output_tokens", Count),
+            **keys("project_id location credential_file", str),
+            "aws": keys("profile region", str),
+            "auth": {"command": str, "args": [str], "cwd": Path, **keys("timeout_ms refresh_interval_ms", Count)},
+            "extra_body": {},
             "requires_openai_auth": bool,
         }
     },

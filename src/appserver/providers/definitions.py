@@ -34,11 +34,6 @@ CLOUDS = {
     "amazon-bedrock-runtime": "Amazon Bedrock Runtime",
     "gcp": "Google Cloud Vertex AI",
 }
-_TYPES: dict[str, type] = {
-    **dict.fromkeys(("name", "base_url", "env_key", "experimental_bearer_token", "wire_api"), str),
-    **dict.fromkeys(("request_max_retries", "stream_max_retries", "stream_idle_timeout_ms", "max_output_tokens"), int),
-    **dict.fromkeys(("http_headers", "env_http_headers", "query_params", "extra_body", "auth"), dict),
-}
 
 
 def find(app: App, config: Config, provider_id: str) -> Definition | None:
@@ -46,19 +41,10 @@ def find(app: App, config: Config, provider_id: str) -> Definition | None:
         return {"name": provider_id, "wire_api": "embedded"}
     table: Definition | None = config.get("model_providers", provider_id)
     if table is not None:
-        _check(provider_id, table)
+        if table.get("wire_api", "responses") not in DEFAULT_URLS:
+            problem = f"must be one of {', '.join(DEFAULT_URLS)}, not `{table['wire_api']}`"
+            raise RpcError(f"failed to load configuration: model_providers.{provider_id}.wire_api {problem}")
         return table
     if provider_id == "openai" and (url := config.get("openai_base_url")):
         return BUILT_IN["openai"] | {"base_url": url}
     return BUILT_IN.get(provider_id)
-
-
-def _check(provider_id: str, table: Any) -> None:
-    where = f"failed to load configuration: model_providers.{provider_id}"
-    if not isinstance(table, dict):
-        raise RpcError(f"{where} must be a table")
-    for key, value in table.items():
-        if not isinstance(value, kind := _TYPES.get(key, object)):
-            raise RpcError(f"{where}.{key} must be {({str: 'a string', int: 'an integer', dict: 'a table'})[kind]}")
-    if table.get("wire_api", "responses") not in DEFAULT_URLS:
-        raise RpcError(f"{where}.wire_api must be one of {', '.join(DEFAULT_URLS)}, not `{table['wire_api']}`")

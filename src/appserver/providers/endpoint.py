@@ -41,9 +41,9 @@ async def locate(provider: Provider, client: str = "appserver", rejected: Endpoi
             f"provider `{provider.id}` needs a `base_url` and an `env_key`: cloud sign-in is not supported"
         )
     headers = {"user-agent": user_agent(client)} | ({"anthropic-version": ANTHROPIC_VERSION} if anthropic else {})
-    headers |= {name.lower(): str(value) for name, value in table.get("http_headers", {}).items()}
+    headers |= {name.lower(): value for name, value in table.get("http_headers", {}).items()}
     for name, variable in table.get("env_http_headers", {}).items():
-        if value := os.environ.get(str(variable), "").strip():
+        if value := os.environ.get(variable, "").strip():
             headers[name.lower()] = value
     if variable := table.get("env_key"):
         if not (key := os.environ.get(variable, "").strip()):
@@ -52,13 +52,24 @@ async def locate(provider: Provider, client: str = "appserver", rejected: Endpoi
         headers |= {"x-api-key": key} if anthropic else {"authorization": f"Bearer {key}"}
     elif token := table.get("experimental_bearer_token"):
         headers["authorization"] = f"Bearer {token}"
+    elif table.get("auth"):
+        from appserver.providers.token_command import CommandTokens
+
+        refused = rejected.headers["authorization"].removeprefix("Bearer ") if rejected else None
+        headers["authorization"] = f"Bearer {await provider.app.get(CommandTokens).token(table['auth'], refused)}"
     elif table.get("requires_openai_auth") and (base_url or not anthropic):
         from appserver.account.credentials import Credentials
 
-        authorization = await provider.app.get(Credentials).authorize(rejected.authorization if rejected else None)
-        if authorization:
+        credentials = provider.app.get(Credentials)
+        if authorization := await credentials.authorize(rejected.authorization if rejected else None):
             headers |= authorization.headers
             base_url = base_url or authorization.base_url
         elif rejected:
+            if failure := credentials.refresh_failure():
+                raise ModelError(failure, "unauthorized")
             return rejected
+        elif not base_url:
+            raise ModelError("not signed in: run `appserver login`, or set OPENAI_API_KEY", "unauthorized")
+    if provider.is_openai and (residency := provider.config.requirements.get("enforce_residency")):
+        headers["x-openai-internal-codex-residency"] = residency
     return Endpoint(base_url or DEFAULT_URLS[provider.wire_api], table.get("query_params", {}), headers, authorization)

@@ -38,33 +38,22 @@ class Exchange:
     def __init__(self) -> None:
         self.told: list[Item] = []
         self.said: list[Item] = []
-        # By call id, in the order of the calls. These APIs want them right behind the calls, whatever came between.
+        # By call id.
         self.results: dict[str, str | list[Item]] = {}
 
 
 def exchanges(items: Iterable[Item]) -> list[Exchange]:
-    """Items that only the Responses API knows are left out."""
-    found = [Exchange()]
-    waiting: dict[str, Exchange] = {}
-    answered = False
+    """Takes calls that are followed by their outputs. Items that only the Responses API knows are left out."""
+    found = [last := Exchange()]
     for item in items:
-        kind, last = item.get("type", "message"), found[-1]
+        kind = item["type"]
         if kind in ("function_call_output", "custom_tool_call_output"):
-            if asker := waiting.pop(item.get("call_id") or "", None):
-                asker.results[item["call_id"]] = item["output"]
-                answered = answered or asker is last
-                continue
-            kind, item = "message", {"role": "user", "content": item["output"]}
-        told = kind == "message" and item["role"] != "assistant"
-        if not told and kind not in ("message", "reasoning", "function_call", "custom_tool_call"):
-            continue
-        if answered or (told and last.said):
-            found.append(last := Exchange())
-            answered = False
-        (last.told if told else last.said).append(item)
-        if kind.endswith("_call"):
-            last.results[item["call_id"]] = "aborted"
-            waiting[item["call_id"]] = last
+            last.results[item["call_id"]] = item["output"]
+        elif kind in ("message", "reasoning", "function_call", "custom_tool_call"):
+            told = item.get("role", "assistant") != "assistant"
+            if last.results or (told and last.said):
+                found.append(last := Exchange())
+            (last.told if told else last.said).append(item)
     return found
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from appserver.config.settings import merge
+from appserver.config.tables import merge
 from appserver.protocol.errors import RpcError
 from appserver.providers import definitions, failures, rate_limits
 from appserver.providers.catalog import Catalog
