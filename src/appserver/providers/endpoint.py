@@ -31,6 +31,13 @@ class Endpoint(NamedTuple):
 
         return f"{url}?{urlencode(query)}"
 
+    def without_keys(self, refusal: bytes) -> bytes:
+        """Some servers quote the key that they refuse, and errors are stored."""
+        for name in ("authorization", "x-api-key", "api-key"):
+            if len(key := self.headers.get(name, "").removeprefix("Bearer ")) >= 8:
+                refusal = refusal.replace(key.encode(), b"[key]")
+        return refusal
+
 
 async def locate(provider: Provider, client: str = "appserver", rejected: Endpoint | None = None) -> Endpoint:
     """After a 401, pass what was `rejected`: the result differs from it only if there are newer credentials."""

@@ -94,7 +94,7 @@ class Provider:
                             yield events
                         return
                     refusal = await response.read_all(MAX_ERROR_BYTES)
-                    error = failures.from_status(response.status, _without_keys(refusal, endpoint), response.header)
+                    error = failures.from_status(response.status, endpoint.without_keys(refusal), response.header)
             except HttpError as cause:
                 info = {"httpConnectionFailed": {"httpStatusCode": None}}
                 error = ModelError(f"cannot reach provider `{self.id}`: {cause}", info, retryable=True)
@@ -118,14 +118,6 @@ class Provider:
             if request.cache_key:
                 headers["session-id"] = headers["thread-id"] = request.cache_key
         return headers | endpoint.headers
-
-
-def _without_keys(refusal: bytes, endpoint: Endpoint) -> bytes:
-    """Some servers quote the key that they refuse, and errors are stored."""
-    for name in ("authorization", "x-api-key", "api-key"):
-        if len(key := endpoint.headers.get(name, "").removeprefix("Bearer ")) >= 8:
-            refusal = refusal.replace(key.encode(), b"[key]")
-    return refusal
 
 
 async def _read(response: Stream, decoder: Decoder) -> AsyncGenerator[list[ModelEvent]]:

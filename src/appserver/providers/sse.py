@@ -15,6 +15,7 @@ class EventParser:
         self._data: bytes | None = None
         self._size = 0
         self._after_cr = False
+        self._at_start = True
 
     def feed(self, chunk: bytes) -> list[bytes]:
         if not chunk:
@@ -30,10 +31,12 @@ class EventParser:
         if lines:
             lines[0] = b"".join([*self._partial, lines[0]])
             self._partial = []
+            if self._at_start:
+                lines[0], self._at_start = lines[0].removeprefix(b"\xef\xbb\xbf"), False
         self._partial.append(rest)
         payloads, data = [], self._data
         for line in lines:
-            if line.startswith(b"data:"):
+            if line.startswith(b"data:") or line == b"data":
                 value = line[6:] if line[5:6] == b" " else line[5:]
                 data = value if data is None else data + b"\n" + value
             elif not line and data is not None:

@@ -1,7 +1,44 @@
-"""What earlier threads taught."""
+"""Shows a thread what earlier threads taught, and offers it for remembering."""
 
-from appserver.agent.capability import Capability
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from appserver.agent.capability import Capability, Section
+from appserver.agent.memory.keeper import Keeper, setting
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+    from appserver.config.settings import Config
+    from appserver.runtime.app import App
+
+MAX_SHOWN_CHARS = 16_000
+
+
+def recall(app: App, config: Config) -> str | None:
+    wanted = config.feature("memories") and setting(config, "use_memories", True)
+    return app.get(Keeper).folder.summary() if wanted else None
 
 
 class Memory(Capability):
-    pass
+    _has_caught_up = False
+
+    async def sections(self, turn: TurnRun) -> Sequence[Section]:
+        keeper = turn.app.get(Keeper)
+        if not self._has_caught_up and self._takes_part(turn):
+            self._has_caught_up = True
+            await keeper.catch_up(turn)
+        text = (summary := recall(turn.app, turn.config)) and (
+            "Notes from earlier conversations with this user. They may be out of date, and what the user says now "
+            f"comes first. Files that they name are under {keeper.folder.path}.\n\n{summary[:MAX_SHOWN_CHARS]}"
+        )
+        return [Section("memories", "developer", text or "")]
+
+    async def before_end(self, turn: TurnRun) -> None:
+        if self._takes_part(turn):
+            await turn.app.get(Keeper).note_turn(turn)
+
+    def _takes_part(self, turn: TurnRun) -> bool:
+        own = self.thread.rollout and not self.thread.origin.parent_id
+        return bool(own and turn.kind == "regular" and setting(turn.config, "generate_memories", True))

@@ -1,0 +1,56 @@
+"""What the model is asked in order to turn a thread into a note, and notes into a summary. No I/O."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from appserver.agent.prompts import prompt
+from appserver.providers.conversation import ModelRequest, message
+
+if TYPE_CHECKING:
+    from appserver.protocol.turns import Turn
+
+MAX_ITEM_CHARS = 4000
+MAX_NOTE_CHARS = 8000
+_EXTERNAL = ("mcpToolCall", "webSearch")
+_SECRET = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}"
+    r"|(?<=://)[^\s/:@]{1,100}:[^\s/@]{1,200}(?=@)"
+    r"|(?P<label>(?i:bearer |(?:api[_-]?key|token|secret|password)[\"']? ?[:=] ?[\"']?))[^\s\"']{8,}",
+    re.DOTALL,
+)
+
+
+def without_secrets(text: str) -> str:
+    return _SECRET.sub(lambda found: f"{found['label'] or ''}[secret]", text)
+
+
+def used_external_context(turns: Iterable[Turn]) -> bool:
+    return any(item["type"] in _EXTERNAL for turn in turns for item in turn["items"])
+
+
+def note_request(model: str, turns: Iterable[Turn], budget: int) -> ModelRequest:
+    lines = (without_secrets(line)[:MAX_ITEM_CHARS] for turn in turns for item in turn["items"] if (line := _line(item)))
+    return ModelRequest(model, prompt("memory_note"), [message("user", "\n\n".join(lines)[-budget:])])
+
+
+def summary_request(model: str, notes: Mapping[str, str], budget: int) -> ModelRequest:
+    text = "\n\n".join(f"# threads/{thread_id}.md\n\n{note}" for thread_id, note in notes.items())
+    return ModelRequest(model, prompt("memory_summary"), [message("user", text[:budget])])
+
+
+def _line(item: Any) -> str:
+    """Tools' output is left out: it is long, and anyone may have written it."""
+    match item["type"]:
+        case "userMessage":
+            return "User: " + " ".join(part["text"] for part in item["content"] if part["type"] == "text")
+        case "agentMessage":
+            return f"Agent: {item['text']}"
+        case "commandExecution":
+            return f"Agent ran (exit code {item['exitCode']}): {item['command']}"
+        case "fileChange":
+            return "Agent edited: " + ", ".join(change["path"] for change in item["changes"])
+    return ""

@@ -1,0 +1,1 @@
+"""A spoken conversation beside a thread, over OpenAI's Realtime API."""
