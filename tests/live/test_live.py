@@ -1,6 +1,7 @@
 """A real model behind a server that we did not write. Run these with `make test-live`."""
 
 import asyncio
+import functools
 import http.client
 import json
 import os
@@ -10,7 +11,7 @@ import time
 
 import pytest
 
-from appserver.testing import driver, respond, shell
+from appserver.testing import respond, shell
 
 BRIEF = "You are a helpful assistant. Answer in one short sentence."
 QUESTION = "What is the capital of France?"
@@ -50,11 +51,20 @@ def api(request):
 
 
 @pytest.fixture
-async def server(rig, llama, monkeypatch):
-    monkeypatch.setattr(driver, "TIMEOUT_SECONDS", 600)
+async def server(rig, llama):
     apis = ("responses", "chat", "anthropic")
-    rig.configure(tables="".join(f'[model_providers.{api}]\nbase_url = "{llama}"\nwire_api = "{api}"\n' for api in apis))
-    return await rig.start()
+    rig.configure(
+        tables="".join(f'[model_providers.{api}]\nbase_url = "{llama}"\nwire_api = "{api}"\n' for api in apis)
+    )
+    server = await rig.start()
+    server.wait = functools.partial(server.wait, timeout=600)
+    return server
+
+
+async def move(server, thread, api):
+    await server("thread/unsubscribe", {"threadId": thread})
+    resumed = await server("thread/resume", {"threadId": thread, "modelProvider": api, "model": "smollm2"})
+    assert resumed["modelProvider"] == api
 
 
 async def start(server, api, **params):
@@ -87,7 +97,7 @@ async def test_a_thread_moves_across_all_three_apis(server):
     thread = await start(server, "chat")
     answer(await server.turn(thread, QUESTION))
     for api, country, city in (("anthropic", "Italy", "Rome"), ("responses", "Spain", "Madrid")):
-        assert (await server("thread/resume", {"threadId": thread, "modelProvider": api}))["modelProvider"] == api
+        await move(server, thread, api)
         assert city in answer(await server.turn(thread, f"What is the capital of {country}?"))
 
 
@@ -96,7 +106,7 @@ async def test_the_server_accepts_a_history_with_a_tool_call(rig, server, api):
     rig.model.will(respond(shell("echo hello")))
     thread = await server.thread(baseInstructions=BRIEF)
     await server.turn(thread, "Run a command.")
-    await server("thread/resume", {"threadId": thread, "modelProvider": api, "model": "smollm2"})
+    await move(server, thread, api)
     assert "Paris" in answer(await server.turn(thread, QUESTION))
 
 

@@ -124,6 +124,7 @@ async def test_a_thread_changes_provider_between_turns(rig, model):
     server.answer = answer_with({"type": "inputText", "text": "found"})
     thread = await server.thread(dynamicTools=TOOLS)
     for step, api in enumerate(["anthropic", "chat", "responses", "anthropic"]):
+        await server("thread/unsubscribe", {"threadId": thread})
         resumed = await server("thread/resume", {"threadId": thread, "modelProvider": api, "model": f"{api}-model"})
         assert resumed["modelProvider"] == api
         thought = reasoning(f"thought-{api}", encrypted=f"seal-{api}")

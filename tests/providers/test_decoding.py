@@ -12,7 +12,9 @@ from appserver.providers.conversation import ItemDone, ModelError, ModelRequest
 from appserver.testing import call, reasoning, respond, text, vendors
 
 REQUEST = ModelRequest("m", "", [])
-PIECES = st.sampled_from([b"data:", b"data: ", b"data", b"\n", b"\n\n", b"\r", b"\r\n", b":", b" ", b"event: x", b"\xef\xbb\xbf"])
+PIECES = st.sampled_from(
+    [b"data:", b"data: ", b"data", b"\n", b"\n\n", b"\r", b"\r\n", b":", b" ", b"event: x", b"\xef\xbb\xbf"]
+)
 
 
 def events_by_the_standard(stream):
@@ -128,7 +130,9 @@ def test_anthropic_redacted_thinking_and_cache_counts():
 
 @given(st.lists(st.tuples(*[st.text("a_.é", min_size=1, max_size=50)] * 2), unique=True, min_size=1))
 def test_flat_names_are_valid_and_lead_back_to_their_tool(names):
-    tools = [{"type": "namespace", "name": group, "tools": [{"type": "function", "name": name}]} for group, name in names]
+    tools = [
+        {"type": "namespace", "name": group, "tools": [{"type": "function", "name": name}]} for group, name in names
+    ]
     for (group, name), function in zip(names, plain.functions(tools), strict=True):
         assert re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", function.name)
         item = plain.call_item(REQUEST._replace(tools=tools), "id", function.name, "{}")

@@ -78,7 +78,9 @@ async def test_a_fault_at_any_byte(api, rig, model):
             assert turn["status"] == "completed", (name, turn["error"])
             # A garbled or repeated call can be a sound call to something else.
             assert len(commands) <= 1 and runs in ((0, 1) if fault in ("garbled", "repeated") else (1,)), name
-            begun = [event["item"]["id"] for event in server.events("item/started", since) if event["threadId"] == thread]
+            begun = [
+                event["item"]["id"] for event in server.events("item/started", since) if event["threadId"] == thread
+            ]
             assert sorted(begun) == sorted(item["id"] for item in turn["items"]), name
     await server.close()
     ended = [event["threadId"] for event in server.events("turn/completed")]

@@ -90,7 +90,11 @@ async def test_a_gateway_is_added_changed_chosen_and_used(rig, model):
     assert (await server("modelProvider/default/set", {"providerId": "my-gate"}))["status"] == "ok"
     providers = await server("modelProvider/list", {})
     assert [each["id"] for each in providers["data"]] == ["my-gate", "my-gate-2", "openai", "scripted"]
-    assert (providers["data"][0], providers["defaultProviderId"], providers["canChangeDefault"]) == (changed, "my-gate", True)
+    assert (providers["data"][0], providers["defaultProviderId"], providers["canChangeDefault"]) == (
+        changed,
+        "my-gate",
+        True,
+    )
     await server.turn(await server.thread())
     assert model.received[-1].headers["authorization"] == "Bearer sk-gate"
     cleared = await write(type="customGateway", providerId="my-gate", envKey=None)

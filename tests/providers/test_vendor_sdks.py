@@ -26,7 +26,12 @@ async def test_openai_reads_the_responses_stream(model):
         events = [event async for event in await client.responses.create(model="m", input="hi", stream=True)]
     assert "".join(event.delta for event in events if event.type == "response.output_text.delta") == "Hello"
     items = [type(event.item).__name__ for event in events if event.type == "response.output_item.done"]
-    assert items == ["ResponseReasoningItem", "ResponseOutputMessage", "ResponseFunctionToolCall", "ResponseCustomToolCall"]
+    assert items == [
+        "ResponseReasoningItem",
+        "ResponseOutputMessage",
+        "ResponseFunctionToolCall",
+        "ResponseCustomToolCall",
+    ]
     assert events[-1].response.usage.total_tokens == 15
 
 

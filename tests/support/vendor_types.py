@@ -10,7 +10,9 @@ from pydantic import ConfigDict, TypeAdapter
 
 @cache
 def _request_type(api):
-    if api == "responses":
+    if api == "block":
+        from anthropic.types import ContentBlockParam as Params
+    elif api == "responses":
         from openai.types.responses.response_create_params import ResponseCreateParamsStreaming as Params
     elif api == "chat":
         from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming as Params
@@ -32,7 +34,7 @@ def _without(mapping, *keys):
 
 def check_request(api, body):
     if api == "responses":
-        # The SDK's types want the ids of stored items. Codex, too, sends these without, and `client_metadata` with them.
+        # The SDK's types want the ids of stored items. Codex sends none either, and adds `client_metadata`.
         said = [item for item in body["input"] if item["type"] != "reasoning" and item.get("role") != "assistant"]
         body = _without(body, "client_metadata") | {"input": [item for item in said if "input_image" not in str(item)]}
         # Nor do they know the ChatGPT backend's options for web search.
@@ -42,6 +44,8 @@ def check_request(api, body):
         body = body | {"messages": [_without(message, "reasoning_content") for message in body["messages"]]}
     else:
         _check_anthropic(body["messages"])
+        # A message's own type also takes the blocks of a response, and those allow any field.
+        _exhaust(_request_type("block").validate_python([b for each in body["messages"] for b in each["content"]]))
     _exhaust(_request_type(api).validate_python([body]))
 
 

@@ -38,10 +38,13 @@ class Samples:
 async def check_source(thread: LiveThread, turn_id: str, *, may_be_running: bool = False) -> None:
     if (running := thread.get(Runner).turn) and not may_be_running:
         raise RpcError("sample source must be idle")
-    latest = running.id if running else thread.history.last_turn_id
-    if not latest and thread.rollout:
-        latest = await thread.app.get(Threads).read(thread.id, LATEST)
-    if turn_id != latest:
+    latest = [running.id if running else thread.history.last_turn_id]
+    # Only the rollout knows the latest turn after a resume or a revert.
+    if not running and thread.rollout:
+        latest = await thread.app.get(Threads).read(
+            thread.id, lambda s: [each.turn["id"] for each in s.outline.spans[-1:]]
+        )
+    if turn_id not in latest:
         raise RpcError("sample source turn must be the latest finished turn")
 
 

@@ -20,7 +20,7 @@ from appserver.config.tables import Table, camel_case, leaves, lookup, merge
 from appserver.config.warnings import untrusted_reason
 
 if TYPE_CHECKING:
-    from appserver.protocol.config import ConfigLayer, OverriddenMetadata
+    from appserver.protocol.config import ConfigLayer, ConfigWriteResponse, OverriddenMetadata
     from appserver.runtime.app import App
 
 # These come first, in the protocol's order.
@@ -96,6 +96,17 @@ def layers(app: App, config: Config, cwd: str | None) -> list[ConfigLayer]:
 
 def _layer(layer: Layer) -> Any:
     return {"name": layer.source, "version": version_of(layer.written), "config": layer.values}
+
+
+def written(config: Config, file: str, values: Table, paths: Sequence[Sequence[str]]) -> ConfigWriteResponse:
+    """The answer to a write of `paths` that left `file` with `values`."""
+    overridden = overriding(config, paths)
+    return {
+        "status": "okOverridden" if overridden else "ok",
+        "version": version_of(values),
+        "filePath": file,
+        "overriddenMetadata": overridden,
+    }
 
 
 def overriding(config: Config, paths: Sequence[Sequence[str]]) -> OverriddenMetadata | None:

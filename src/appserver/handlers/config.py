@@ -9,7 +9,7 @@ from appserver.config import permissions, views
 from appserver.config.document import ConfigError
 from appserver.config.edit import Edit, edit_config, refused
 from appserver.config.features import FEATURES, SET_AT_RUNTIME
-from appserver.config.settings import Config, version_of
+from appserver.config.settings import Config
 from appserver.config.store import ConfigStore
 from appserver.config.tables import Table, split_key
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
@@ -90,13 +90,7 @@ async def _write(ctx: Context, given: list[ConfigEdit], file: str | None, versio
         values = await edit_config(ctx.app, edits, expected_version=version)
     except ConfigError as error:
         raise RpcError(error.message, INTERNAL_ERROR) from None
-    overridden = views.overriding(_load(ctx), [edit.path for edit in edits])
-    return {
-        "status": "okOverridden" if overridden else "ok",
-        "version": version_of(values),
-        "filePath": path,
-        "overriddenMetadata": overridden,
-    }
+    return views.written(_load(ctx), path, values, [edit.path for edit in edits])
 
 
 @method("configRequirements/read", scope=_WRITE)

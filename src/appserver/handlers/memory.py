@@ -9,6 +9,7 @@ from appserver.agent.memory.keeper import Keeper
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD, exclusive, shared_read
+from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:

@@ -68,11 +68,13 @@ async def set_default(ctx: Context, params: ModelProviderDefaultSetParams) -> Co
     if store.load().requirements.get(*_DEFAULT) not in (None, provider_id):
         raise refused("configLayerReadonly", "The model provider is set by your administrator.")
     values = await edit_config(ctx.app, [Edit(_DEFAULT, provider_id)])
-    return views.written(store, values, [_DEFAULT])
+    return views.written(store.load(), store.path, values, [_DEFAULT])
 
 
 @method("modelProvider/capabilities/read")
-def read_capabilities(ctx: Context, params: ModelProviderCapabilitiesReadParams) -> ModelProviderCapabilitiesReadResponse:
+def read_capabilities(
+    ctx: Context, params: ModelProviderCapabilitiesReadParams
+) -> ModelProviderCapabilitiesReadResponse:
     """Say which hosted tools the default provider has."""
     config = ctx.app.get(ConfigStore).load()
     provider = Provider(ctx.app, config, config.get(*_DEFAULT, default=definitions.DEFAULT_PROVIDER))

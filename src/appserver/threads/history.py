@@ -23,7 +23,7 @@ class History:
         self.settings: Settings | None = None
         self.usage: ThreadTokenUsage | None = None
         self.usage_turn_id = ""
-        self.preview = ""
+        self.last_turn_id = self.preview = ""
         # What the model sees. Appended to in place; replaced by a new list when earlier items change.
         self.context: list[dict[str, Any]] = []
 
@@ -32,6 +32,8 @@ class History:
             self.context.append(_for_the_model(record.item))
         elif type(record) is records.ItemCompleted:
             self.preview = self.preview or preview_of(record.item)
+        elif type(record) is records.TurnStarted:
+            self.last_turn_id = record.turn["id"]
         elif type(record) is records.UsageCounted:
             self.usage_turn_id, self.usage = record
         elif type(record) is records.SettingsApplied:

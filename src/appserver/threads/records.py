@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
+    from appserver.protocol.realtime import ThreadRealtimeItem
     from appserver.protocol.turns import ThreadTokenUsage, Turn
     from appserver.threads.settings import Settings
 
@@ -84,6 +85,12 @@ class ApprovalAnswered(NamedTuple):
     at_ms: int
 
 
+class RealtimeItem(NamedTuple):
+    """Part of a spoken conversation. The model does not see it."""
+
+    item: ThreadRealtimeItem
+
+
 # Codex's format has no line for these, so they are stored by their names and fields.
 OURS_ALONE = (ApprovalAsked, ApprovalAnswered)
 
@@ -100,6 +107,7 @@ Record = (
     | Reverted
     | ApprovalAsked
     | ApprovalAnswered
+    | RealtimeItem
 )
 
 

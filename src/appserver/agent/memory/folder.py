@@ -13,7 +13,7 @@ from appserver.runtime import files
 MAX_FILE_CHARS = 1 << 20
 # The user and Codex write to the summary too, so we change only what lies between these.
 _BEGIN, _END = "<!-- appserver:begin -->", "<!-- appserver:end -->"
-_OURS = re.compile(f"\n*{_BEGIN}.*?{_END}", re.DOTALL)
+_OURS = re.compile(f"(?:\n\n)?{_BEGIN}.*?{_END}", re.DOTALL)
 
 
 class Folder:
@@ -32,7 +32,7 @@ class Folder:
         except FileNotFoundError:
             theirs = ""
         if ours := text.replace(_BEGIN, "").replace(_END, "").strip():
-            theirs = f"{theirs}\n\n{_BEGIN}\n{ours}\n{_END}".lstrip("\n")
+            theirs = "\n\n".join(filter(None, (theirs, f"{_BEGIN}\n{ours}\n{_END}")))
         _write(self._summary_path, theirs)
 
     def noted(self) -> set[str]:

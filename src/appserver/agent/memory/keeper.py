@@ -145,7 +145,9 @@ class Keeper:
     async def _summarize(self, turn: TurnRun) -> None:
         reset, distilled, noted = self._state.get(_OWNER, _RESET), self._state.all(_DISTILLED), self.folder.noted()
         newest = sorted(noted & distilled.keys(), key=distilled.__getitem__, reverse=True)
-        sources = {each: distilled[each] for each in newest[: setting(turn.config, "max_raw_memories_for_consolidation", 256)]}
+        sources = {
+            each: distilled[each] for each in newest[: setting(turn.config, "max_raw_memories_for_consolidation", 256)]
+        }
         if not sources or sources == self._state.get(_OWNER, _SUMMARIZED):
             return
         model = setting(turn.config, "consolidation_model", turn.settings.model)

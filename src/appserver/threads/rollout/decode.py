@@ -20,6 +20,7 @@ ITEM_KINDS = frozenset({"item_started", "item_completed"})
 CONTEXT_KINDS = frozenset({"response_item", "compacted"})
 SETTINGS_KINDS = frozenset({"thread_settings_applied", "turn_context"})
 KINDS = TURN_KINDS | ITEM_KINDS | CONTEXT_KINDS | SETTINGS_KINDS | legacy.KINDS | {"token_count", "thread_rolled_back"}
+KINDS |= {"realtime_item"}
 
 _OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
 _COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
@@ -69,6 +70,9 @@ class Decoder:
                 return [_OURS_ALONE[ours["record"]](**ours["fields"])]
             case "token_count":
                 return [self._usage(payload["info"])] if payload["info"] else []
+            case "realtime_item":
+                spoken: Any = camel_keys(payload) | {"type": camel(payload["type"])}
+                return [records.RealtimeItem(spoken)]
             case "compacted":
                 return [_compaction(payload)]
             case "thread_rolled_back":

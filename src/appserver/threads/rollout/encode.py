@@ -50,6 +50,8 @@ def lines_of(record: records.Record, thread_id: str, settings: Settings | None) 
             return [_event(event, new._asdict())]
         case records.ContextReplaced(context, summary):
             return [_compacted(context, summary)]
+        case records.RealtimeItem(spoken):
+            return [{"type": "realtime_item", "payload": snake_keys(spoken) | {"type": snake(spoken["type"])}}]
         case records.Reverted(turn_ids, restated):
             line = _event({"type": "thread_rolled_back", "num_turns": len(turn_ids)}, {"turns": turn_ids})
             return [line] if restated is None else [line, _compacted(restated, "")]
