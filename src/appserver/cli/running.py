@@ -2,15 +2,43 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+
+from appserver.__main__ import feature_override
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 T = TypeVar("T")
+
+
+def _overrides(
+    config: Annotated[
+        list[str] | None, typer.Option("--config", "-c", metavar="KEY=VALUE", help="Override a key of config.toml.")
+    ] = None,
+    enable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature on.")] = None,
+    disable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature off.")] = None,
+) -> list[str]:
+    features = [feature_override(name, on) for names, on in ((enable, True), (disable, False)) for name in names or ()]
+    return [*(config or ()), *features]
+
+
+def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets `-c`, `--enable` and `--disable` also follow a command that takes a `context`."""
+    own, added = (inspect.signature(each, eval_str=True).parameters for each in (command, _overrides))
+
+    def run(**given: Any) -> None:
+        given["context"].obj += _overrides(**{name: given.pop(name) for name in added})
+        command(**given)
+
+    parameters = {**own, **added}
+    run.__doc__, run.__annotations__ = command.__doc__, {name: each.annotation for name, each in parameters.items()}
+    run.__dict__["__signature__"] = inspect.Signature(list(parameters.values()))
+    return run
 
 
 def with_app(context: typer.Context, work: Callable[[App], Awaitable[T]]) -> T:

@@ -36,12 +36,12 @@ def refused(code: str, message: str) -> RpcError:
     return RpcError(message, data={"config_write_error_code": code})
 
 
-async def edit_config(app: App, edits: Edits, *, expected_version: str | None = None) -> Table:
-    """Applies all of `edits` or none, and gives the file's new values.
+async def edit_config(app: App, edits: Edits, *, expected_version: str | None = None, path: str | None = None) -> Table:
+    """Applies all of `edits` or none, and gives the file's new values. `path` names a project's file instead.
 
     Edits that depend on the file come as a function of its values, which runs in a worker thread under the lock.
     """
-    return await asyncio.to_thread(_edit, app.home, app.get(ConfigStore).path, edits, expected_version)
+    return await asyncio.to_thread(_edit, app.home, path or app.get(ConfigStore).path, edits, expected_version)
 
 
 def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> Table:

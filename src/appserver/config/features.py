@@ -19,9 +19,12 @@ FEATURES = {
     "shell_tool": Feature(True, "Let the model run commands."),
     "view_image": Feature(True, "Let the model look at image files."),
     "write_stdin_approval": Feature(True, "Ask before the model types into a command that left the sandbox."),
+    "apps": Feature(True, "List the apps of a ChatGPT account."),
     "hooks": Feature(True, "Run the hooks that are configured."),
     "memories": Feature(False, "Distil threads into memories, and recall them in later threads."),
     "plugins": Feature(True, "Load installed plugins."),
+    "plugin_sharing": Feature(True, "Share plugins within a ChatGPT workspace."),
+    "remote_plugin": Feature(True, "List the plugins of the ChatGPT catalogue."),
 }
 
 # What a client may switch for the life of the process. Any layer of the configuration wins over that.

@@ -67,7 +67,7 @@ CONFIG: dict[str, Shape] = {
     **keys("allow_login_shell hide_agent_reasoning show_raw_agent_reasoning check_for_update_on_startup", bool),
     **keys("model_instructions_file experimental_compact_prompt_file model_catalog_json sqlite_home log_dir", Path),
     **keys("notify project_root_markers project_doc_fallback_filenames", [str]),
-    **keys("hooks skills memories agents apps tui history desktop browser_use computer_use", {}),
+    **keys("hooks memories agents apps tui history desktop browser_use computer_use", {}),
     "approval_policy": APPROVAL_POLICY,
     "approvals_reviewer": REVIEWER,
     "sandbox_mode": SANDBOX_MODE,
@@ -111,6 +111,7 @@ CONFIG: dict[str, Shape] = {
     "auto_review": {**keys("policy model", str), "timeout_sec": (int, float)},
     "plugins": {"*": {"enabled": bool}},
     "marketplaces": {"*": {}},
+    "skills": {"include_instructions": bool, "max_context_tokens": int, "bundled": {"enabled": bool}},
 }
 # Codex knows these too. They are read where they are used, or by clients alone.
 CONFIG |= keys(

@@ -39,6 +39,8 @@ class ConfigStore:
         self.path = os.path.join(app.home, "config.toml")
         self._app = app
         self._runtime_features: Table = {}
+        # As this process first read it.
+        self.first: Config | None = None
         self._stamps: list[Stamp] = []
         self._cache: dict[Hashable, _Loaded] = {}
 
@@ -50,6 +52,8 @@ class ConfigStore:
         if stamps != self._stamps:
             self._stamps, self._cache = stamps, {}
         config = self._cached(overrides, None)
+        if not self.first and not overrides:
+            self.first = config
         # While the user has named no project, none can count, and there is no need to look for one.
         if cwd and config.values.get("projects"):
             return self._cached(overrides, find_project(os.path.abspath(cwd), config.values, self._app.home))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from appserver.runtime.clock import now_ms
 from appserver.runtime.owner import Owner
 from appserver.runtime.wire import notification
 from appserver.version import CODEX_VERSION, VERSION
@@ -34,6 +35,7 @@ class App(Owner):
         super().__init__()
         self.home = os.path.abspath(home or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
         self.overrides = tuple(overrides)
+        self.started_ms = now_ms()
         self.additions = Additions.of_program or Additions()
         # Called for each new connection; what it gives is shown every message, and whether it is outbound.
         self.tap: Callable[[], Tap] | None = None

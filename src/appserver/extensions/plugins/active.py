@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.config.presence import has_plugins
 from appserver.config.settings import merge
-from appserver.extensions.documents import Json, table
+from appserver.extensions.documents import Json, strings, table
 from appserver.extensions.plugins.layout import PluginId
 from appserver.extensions.plugins.manifest import HookSource, Manifest, load_manifest
+from appserver.extensions.plugins.servers import mcp_servers
+from appserver.extensions.plugins.policy import allows_plugin
+from appserver.extensions.plugins.remote.snapshot import Snapshot
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 from appserver.runtime.files import Stamp, stamp
@@ -37,6 +40,8 @@ class ActivePlugin(NamedTuple):
     hooks: list[HookSource]
     hook_warnings: list[str]
     apps: dict[str, str | None]
+    # Those that the account has turned off.
+    disabled_skills: tuple[str, ...] = ()
 
 
 def active_plugins(app: App, config: Config, disabled: Collection[str] | None = None) -> list[ActivePlugin]:
@@ -47,17 +52,24 @@ def active_plugins(app: App, config: Config, disabled: Collection[str] | None = 
     active = []
     for key, settings in sorted(plugin_settings(app, config).items()):
         if settings.get("enabled", True) and key not in (disabled or ()) and (plugin := installed.load(key)):
-            active.append(_with_policy(plugin, table(settings.get("mcp_servers"))))
+            active.append(_with_settings(plugin, settings))
     return installed.reuse(active)
 
 
 def plugin_settings(app: App, config: Config) -> dict[str, Json]:
-    """The `[plugins."<id>"]` tables."""
-    return {key: table(settings) for key, settings in table(config.get("plugins")).items()}
+    """The `[plugins."<id>"]` tables that an administrator allows, and as much for the account's plugins."""
+    configured = table(config.get("plugins")).items()
+    settings = {key: table(each) for key, each in configured if allows_plugin(config, key)}
+    for key, remote in app.get(Snapshot).plugins().items():
+        own = settings.get(key, {})
+        settings[key] = {**own, **remote, "enabled": remote.get("enabled") and own.get("enabled", True)}
+    return settings
 
 
-def _with_policy(plugin: ActivePlugin, policies: Json) -> ActivePlugin:
-    if not policies:
+def _with_settings(plugin: ActivePlugin, settings: Json) -> ActivePlugin:
+    if names := strings(settings.get("disabled_skills")):
+        plugin = plugin._replace(disabled_skills=tuple(f"{plugin.manifest.name}:{name}" for name in names))
+    if not (policies := table(settings.get("mcp_servers"))):
         return plugin
     servers = {
         name: merge(server, {key: value for key, value in table(policies.get(name)).items() if key in _SERVER_POLICY})
@@ -70,6 +82,8 @@ class InstalledPlugins:
     def __init__(self, app: App) -> None:
         self._home = app.home
         self._loaded: dict[str, tuple[Stamp, ActivePlugin | None]] = {}
+        # Each plugin as this process first saw it.
+        self.first: dict[str, ActivePlugin] = {}
         self._lists: dict[tuple[str, ...], list[ActivePlugin]] = {}
 
     def reuse(self, active: list[ActivePlugin]) -> list[ActivePlugin]:
@@ -88,10 +102,12 @@ class InstalledPlugins:
         revision = stamp(plugin_id.versions_folder(self._home))
         known = self._loaded.get(key)
         if not known or known[0] != revision:
-            known = self._loaded[key] = revision, self._read(plugin_id, revision)
+            known = self._loaded[key] = revision, self._read(plugin_id)
+            if known[1]:
+                self.first.setdefault(key, known[1])
         return known[1]
 
-    def _read(self, plugin_id: PluginId, revision: Stamp) -> ActivePlugin | None:
+    def _read(self, plugin_id: PluginId) -> ActivePlugin | None:
         root = plugin_id.installed_root(self._home)
         try:
             manifest = load_manifest(root) if root else None
@@ -100,14 +116,17 @@ class InstalledPlugins:
             return None
         if not manifest:
             return None
+        # The folder of versions also changes when Codex notes something in it.
+        revision = stamp(manifest.root)
+        data_root = plugin_id.data_folder(self._home)
         return ActivePlugin(
             str(plugin_id),
             manifest.root,
-            plugin_id.data_folder(self._home),
+            data_root,
             revision,
             manifest,
             manifest.skill_folders(),
-            manifest.mcp_servers(),
+            mcp_servers(manifest, data_root),
             *manifest.hooks(),
             manifest.apps(),
         )

@@ -32,6 +32,10 @@ def check_version(version: str) -> str:
     return version
 
 
+def marketplace_clone(home: str, name: str) -> str:
+    return f"{home}/.tmp/marketplaces/{name}"
+
+
 class PluginId(NamedTuple):
     name: str
     marketplace: str

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from appserver.extensions.documents import Json, is_inside, listed, read_object, string, table, trimmed
+from appserver.extensions.documents import Json, is_inside, listed, read_object, table, trimmed
 from appserver.runtime import log
 
 MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json")
+PORTABLE_MANIFEST = "plugin.json"
+# Where an install puts the skills that it makes of a plugin's commands.
+COMMAND_SKILLS = ".codex-plugin/migrated-command-skills"
+_PORTABLE_SCHEMA = "https://agent-plugins.org/schemas/"
 
 
 class HookSource(NamedTuple):
@@ -23,6 +27,8 @@ class Manifest(NamedTuple):
     root: str
     path: str
     fields: Json
+    # In the Agent Plugins format, which has its manifest at the root.
+    portable: bool = False
 
     @property
     def name(self) -> str:
@@ -53,25 +59,17 @@ class Manifest(NamedTuple):
         return {}
 
     def skill_folders(self) -> list[str]:
-        return sorted(self._declared("skills", "skills"))
+        return sorted({*self._declared("skills", "skills"), *self._declared("", COMMAND_SKILLS)})
 
-    def mcp_servers(self) -> dict[str, Json]:
-        """Each in the shape of a `[mcp_servers.<name>]` table, not yet validated."""
+    def command_paths(self) -> list[str]:
+        return [] if self.portable else self._declared("commands", "commands")
+
+    def mcp_declarations(self) -> dict[str, Json]:
         inline = self.fields.get("mcpServers")
-        document = inline if isinstance(inline, dict) else self._document("mcpServers", ".mcp.json")
+        default = "mcp.json" if self.portable else ".mcp.json"
+        document = inline if isinstance(inline, dict) else self._document("mcpServers", default)
         servers = table(document.get("mcpServers", document))
-        return {name: self._server(server) for name, server in sorted(servers.items()) if isinstance(server, dict)}
-
-    def _server(self, given: Json) -> Json:
-        server = {key: value for key, value in given.items() if key not in ("type", "oauth", "headers")}
-        if headers := table(given.get("headers")):
-            server.setdefault("http_headers", headers)
-        if oauth := table(given.get("oauth")):
-            names = {"clientId": "client_id", "callbackPort": "callback_port", "callbackUrl": "callback_url"}
-            server["oauth"] = {names.get(key, key): value for key, value in oauth.items()}
-        if cwd := string(given.get("cwd")):
-            server["cwd"] = os.path.normpath(os.path.join(self.root, cwd))
-        return server
+        return {name: server for name, server in sorted(servers.items()) if isinstance(server, dict)}
 
     def hooks(self) -> tuple[list[HookSource], list[str]]:
         """The sources, and a warning for each file that cannot be read."""
@@ -91,14 +89,22 @@ class Manifest(NamedTuple):
         return [source for source in sources if source.events], warnings
 
     def apps(self) -> dict[str, str | None]:
-        """Categories by connector id."""
-        declared = map(table, table(self._document("apps", ".app.json").get("apps")).values())
-        return {app_id: trimmed(app.get("category")) for app in declared if (app_id := trimmed(app.get("id")))}
+        return declared_apps(self._document("apps", ".app.json"))
+
+
+def declared_apps(document: object) -> dict[str, str | None]:
+    """Categories by connector id."""
+    declared = map(table, table(table(document).get("apps")).values())
+    return {app_id: trimmed(app.get("category")) for app in declared if (app_id := trimmed(app.get("id")))}
 
 
 def load_manifest(root: str) -> Manifest | None:
     """None where there is none. Raises ValueError for one that cannot be read."""
-    for name in MANIFESTS:
+    return _load_portable(root) or _load_first(root, MANIFESTS)
+
+
+def _load_first(root: str, names: tuple[str, ...]) -> Manifest | None:
+    for name in names:
         path = f"{root}/{name}"
         try:
             return Manifest(root, path, read_object(path))
@@ -107,3 +113,28 @@ def load_manifest(root: str) -> Manifest | None:
         except (OSError, ValueError) as error:
             raise ValueError(f"missing or invalid plugin.json: {path}: {error}") from None
     return None
+
+
+def _load_portable(root: str) -> Manifest | None:
+    path = f"{root}/{PORTABLE_MANIFEST}"
+    try:
+        given = read_object(path)
+    except (OSError, ValueError):
+        return None
+    if not str(given.get("$schema")).startswith(_PORTABLE_SCHEMA):
+        return None
+    own = table(given.get("extensions")).get("com.openai")
+    if not isinstance(own, dict):
+        overlay = _load_first(root, MANIFESTS[:1])
+        own = overlay.fields if overlay else {}
+    interface = {
+        "displayName": given.get("name"),
+        "shortDescription": trimmed(given.get("description")),
+        "longDescription": trimmed(given.get("description")),
+        "developerName": trimmed(table(given.get("author")).get("name")),
+        "category": "Other",
+        "websiteUrl": trimmed(given.get("homepage")),
+    }
+    fields = {key: given.get(key) for key in ("name", "version", "description", "keywords")}
+    fields |= {key: own.get(key) for key in ("apps", "hooks")} | {"extensions": {"com.openai": own}}
+    return Manifest(root, path, fields | {"interface": own.get("interface") or interface}, portable=True)

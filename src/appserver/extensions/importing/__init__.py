@@ -1,0 +1,1 @@
+"""Imports what the user has set up for Claude Code. Nothing that exists is overwritten."""

@@ -1,0 +1,94 @@
+"""Settings and MCP servers: each adds keys that config.toml lacks."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import orjson
+
+from appserver.config.document import parse, read_text
+from appserver.config.edit import Edit, edit_config
+from appserver.extensions.documents import Json, listed, strings, table
+from appserver.extensions.importing.place import Place, Plan, Step
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}")
+
+
+def _current(place: Place) -> tuple[str, Json]:
+    path = f"{place.codex}/config.toml"
+    return path, parse(read_text(path), path)
+
+
+def _is_unset(values: Any, edit: Edit) -> bool:
+    for key in edit.path:
+        if not isinstance(values, dict):
+            return False
+        if (values := values.get(key)) is None:
+            return True
+    return False
+
+
+async def _add(place: Place, name: str, edits: list[Edit]) -> str:
+    path = place.writable(f"{place.codex}/config.toml")
+    await edit_config(place.app, lambda values: [edit for edit in edits if _is_unset(values, edit)], path=path)
+    return name
+
+
+def _texts(given: object) -> Iterator[tuple[str, str]]:
+    for name, value in table(given).items():
+        if isinstance(value, str | int | float):
+            yield name, value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def settings(place: Place) -> Plan:
+    given, (target, values) = place.shareable_settings, _current(place)
+    edits = [Edit(("shell_environment_policy", "set", name), value) for name, value in _texts(given.get("env"))]
+    # A permission profile takes the place of a sandbox mode.
+    if table(given.get("sandbox")).get("enabled") is True and "default_permissions" not in values:
+        edits.append(Edit(("sandbox_mode",), "workspace-write"))
+    source, is_new = f"{place.claude}/settings.json", any(_is_unset(values, edit) for edit in edits)
+    return Plan(f"Migrate {source} into {target}", [Step(source, partial(_add, place, target, edits))] * is_new)
+
+
+def mcp_servers(place: Place) -> Plan:
+    declared = table(place.document(f"{place.root}/.mcp.json").get("mcpServers"))
+    only, off = (strings(place.settings.get(f"{state}McpjsonServers")) for state in ("enabled", "disabled"))
+    declared = {name: server for name, server in declared.items() if name not in off and name in (only or [name])}
+    if not place.repository:
+        declared |= table(place.document(os.path.join(place.user, ".claude.json")).get("mcpServers"))
+    (target, values), steps = _current(place), []
+    for name, given in sorted(declared.items()):
+        if (server := _server(table(given))) and _is_unset(values, edit := Edit(("mcp_servers", name), server)):
+            steps.append(Step(name, partial(_add, place, name, [edit]), {"name": name}))
+    return Plan(f"Migrate MCP servers from {place.root} into {target}", steps)
+
+
+def _server(given: Json) -> Json | None:
+    """None for a server that is off, or that needs a transport or a substitution that config.toml lacks."""
+    server: Json
+    match given:
+        case {"disabled": True} | {"enabled": False}:
+            return None
+        case {"command": str(command)} if given.get("type", "stdio") == "stdio":
+            server = {"command": command, "args": list(map(str, listed(given.get("args")))), "env": {}, "env_vars": []}
+            for name, value in _texts(given.get("env")):
+                if (found := _VARIABLE.fullmatch(value)) and found[1] == name:
+                    server["env_vars"].append(name)
+                else:
+                    server["env"][name] = value
+        case {"url": str(url)} if given.get("type", "http") in ("http", "streamable_http", "streamable-http"):
+            server = {"url": url, "http_headers": {}, "env_http_headers": {}}
+            for name, value in _texts(given.get("headers")):
+                if found := _VARIABLE.fullmatch(value):
+                    server["env_http_headers"][name] = found[1]
+                elif name.lower() == "authorization" and (found := _VARIABLE.fullmatch(value.removeprefix("Bearer "))):
+                    server["bearer_token_env_var"] = found[1]
+                else:
+                    server["http_headers"][name] = value
+        case _:
+            return None
+    return None if "${" in str(server) else {key: value for key, value in server.items() if value}

@@ -1,0 +1,119 @@
+"""Brings a git repository or an npm package into a folder, running none of its code."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from appserver.extensions.documents import is_inside
+from appserver.extensions.trees import MAX_PACKED_BYTES, unpack
+from appserver.protocol.errors import INTERNAL_ERROR, RpcError
+from appserver.workspace.git import run_git
+from appserver.workspace.process import Finished, Processes
+
+if TYPE_CHECKING:
+    from appserver.protocol.plugins import NpmPluginSource, PluginSource
+    from appserver.runtime.app import App
+
+TIMEOUT_SECONDS = 300
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+async def fetch_plugin(app: App, source: PluginSource, marketplace_root: str, stage: str) -> str:
+    """The folder that holds the plugin."""
+    if source["type"] == "git":
+        root, below = f"{stage}/clone", source["path"]
+        if source["sha"] and not _COMMIT.fullmatch(source["sha"]):
+            raise RpcError(f"invalid git commit `{source['sha']}`")
+        commit = await clone(app, source["url"], source["sha"] or source["refName"], [below] if below else [], root)
+        # A branch may be named like a commit.
+        if not commit.startswith((source["sha"] or "").lower()):
+            raise RpcError(f"git checked out {commit}, and the marketplace asks for {source['sha']}")
+        folder = f"{root}/{below}" if below else root
+    elif source["type"] == "npm":
+        root = await _unpack_package(app, source, stage)
+        folder = f"{root}/package"
+    else:
+        assert source["type"] == "local"
+        root, folder = marketplace_root, source["path"]
+    if not os.path.isdir(folder):
+        raise RpcError(f"plugin source path is not a directory: {folder}")
+    # Only the user can have put a link in their own marketplace.
+    if root != os.path.expanduser("~") and not is_inside(folder, root):
+        raise RpcError(f"plugin source path must stay within its root, and a link leads out of it: {folder}")
+    return folder
+
+
+async def clone(app: App, url: str, ref: str | None, sparse_paths: Sequence[str], target: str) -> str:
+    """Gives the commit that was checked out."""
+    _check_ref(ref)
+    pinned = ref and _COMMIT.fullmatch(ref)
+    options = [] if pinned else ["--depth=1", *([f"--branch={ref}"] if ref and ref != "HEAD" else [])]
+    options = [re.sub("^--branch=refs/(heads|tags)/", "--branch=", option) for option in options]
+    if pinned or sparse_paths:
+        options.append("--filter=blob:none")
+    await _git(app, os.path.dirname(target), "clone", "--quiet", "--no-checkout", *options, "--", url, target)
+    if sparse_paths:
+        await _git(app, target, "sparse-checkout", "set", "--no-cone", "--", *sparse_paths)
+    await _git(app, target, "checkout", "--quiet", "--force", ref if ref and pinned else "HEAD", "--")
+    return await _git(app, target, "rev-parse", "HEAD")
+
+
+async def is_up_to_date(app: App, url: str, ref: str | None, folder: str) -> bool:
+    if not os.path.isdir(f"{folder}/.git"):
+        return False
+    _check_ref(ref)
+    local = (await run_git(app, folder, "rev-parse", "HEAD")).stdout.decode().strip()
+    if ref and _COMMIT.fullmatch(ref) and local.startswith(ref.lower()):
+        return True
+    name = ref or "HEAD"
+    names = (name, f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}")
+    listed = await _git(app, os.path.dirname(folder), "ls-remote", "--", url, *names)
+    return any(f"{local}\t{each}" in listed.splitlines() for each in names)
+
+
+def _check_ref(ref: str | None) -> None:
+    if ref and (ref.startswith("-") or "\0" in ref):
+        raise RpcError(f"invalid git ref `{ref}`")
+
+
+async def _git(app: App, cwd: str, *arguments: str) -> str:
+    # A repository around the folder, such as a home kept in git, must not lend its settings.
+    env = {"GIT_CEILING_DIRECTORIES": os.path.dirname(cwd)}
+    try:
+        finished = await run_git(app, cwd, *arguments, network=True, env=env, timeout=TIMEOUT_SECONDS)
+    except TimeoutError:
+        raise RpcError(f"git {arguments[0]} took over {TIMEOUT_SECONDS} seconds", INTERNAL_ERROR) from None
+    return _output(f"git {arguments[0]}", finished)
+
+
+def _output(command: str, finished: Finished) -> str:
+    if finished.code:
+        cause = _CREDENTIALS.sub("", finished.stderr.decode(errors="replace").strip()[-2000:])
+        raise RpcError(f"{command} failed with status {finished.code}: {cause}", INTERNAL_ERROR)
+    return finished.stdout.decode(errors="replace").strip()
+
+
+async def _unpack_package(app: App, source: NpmPluginSource, stage: str) -> str:
+    os.mkdir(folder := f"{stage}/npm")
+    registry = [f"--registry={source['registry']}"] if source["registry"] else []
+    spec = f"{source['package']}@{source['version'] or 'latest'}"
+    command = ["npm", "pack", "--ignore-scripts", f"--pack-destination={folder}", *registry, "--", spec]
+    try:
+        _output("npm pack", await app.get(Processes).run(command, cwd=folder, timeout=TIMEOUT_SECONDS))
+    except TimeoutError:
+        raise RpcError(f"npm pack took over {TIMEOUT_SECONDS} seconds", INTERNAL_ERROR) from None
+
+    def extract() -> str:
+        archives = [f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".tgz")]
+        if len(archives) != 1 or os.path.getsize(archives[0]) > MAX_PACKED_BYTES:
+            raise RpcError(f"npm pack did not give one archive of {MAX_PACKED_BYTES >> 20} MiB or less")
+        with open(archives[0], "rb") as file:
+            unpack(file.read(), unpacked := f"{stage}/unpacked")
+        return unpacked
+
+    return await asyncio.to_thread(extract)

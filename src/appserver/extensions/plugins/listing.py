@@ -1,0 +1,117 @@
+"""The marketplaces on this machine, and the state of their plugins."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from appserver.extensions.documents import Json, table
+from appserver.extensions.plugins import views
+from appserver.extensions.plugins.active import InstalledPlugins, plugin_settings
+from appserver.extensions.plugins.layout import is_name
+from appserver.extensions.plugins.marketplace import Entry, Marketplace, find_marketplace_file, load_marketplace
+from appserver.extensions.plugins.policy import allows_marketplace
+from appserver.extensions.plugins.share_paths import shared_paths
+from appserver.extensions.plugins.sources import MarketplaceSource
+from appserver.protocol.errors import RpcError
+
+if TYPE_CHECKING:
+    from appserver.config.settings import Config
+    from appserver.protocol.plugins import MarketplaceLoadErrorInfo, PluginMarketplaceEntry, PluginSummary
+    from appserver.runtime.app import App
+
+_MAX_CACHED = 64
+
+
+class Found(NamedTuple):
+    marketplaces: list[Marketplace]
+    errors: list[MarketplaceLoadErrorInfo]
+
+
+def configured_sources(config: Config) -> dict[str, MarketplaceSource]:
+    configured = sorted(table(config.get("marketplaces")).items())
+    return {name: MarketplaceSource.configured(settings) for name, settings in configured if is_name(name)}
+
+
+class Marketplaces:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._cached: dict[str, Marketplace] = {}
+
+    def _load(self, path: str) -> Marketplace:
+        known = self._cached.get(path)
+        if not known or not known.is_current():
+            if len(self._cached) >= _MAX_CACHED:
+                self._cached = {}
+            known = self._cached[path] = load_marketplace(path)
+        return known
+
+    async def at(self, path: str) -> Marketplace:
+        return await asyncio.to_thread(self._load, os.path.normpath(path))
+
+    async def find(self, config: Config, cwds: Sequence[str] = ()) -> Found:
+        """The personal marketplace, those of the repositories at `cwds`, and the configured ones."""
+        return await asyncio.to_thread(self._find, config, cwds)
+
+    def _find(self, config: Config, cwds: Sequence[str]) -> Found:
+        home, found = self._app.home, Found([], [])
+        roots = [source.root(home, name) for name, source in configured_sources(config).items()]
+        # The last is the public catalogue, which Codex keeps up to date.
+        others = [*map(_project_file, cwds), *map(find_marketplace_file, [*roots, f"{home}/.tmp/plugins"])]
+        paths = [find_marketplace_file(os.path.expanduser("~")), *sorted(filter(None, others))]
+        for path in dict.fromkeys(filter(None, paths)):
+            try:
+                marketplace = self._load(path)
+            except RpcError as error:
+                found.errors.append({"marketplacePath": path, "message": error.message})
+                continue
+            if allows_marketplace(config, home, marketplace.name, marketplace.root):
+                found.marketplaces.append(marketplace)
+        return found
+
+
+def _project_file(cwd: str) -> str | None:
+    if path := find_marketplace_file(cwd := os.path.normpath(cwd)):
+        return path
+    while not os.path.lexists(f"{cwd}/.git"):
+        if cwd == (cwd := os.path.dirname(cwd)):
+            return None
+    return find_marketplace_file(cwd)
+
+
+class States:
+    """Adds to marketplace entries what is true of them here and now."""
+
+    def __init__(self, app: App, config: Config) -> None:
+        self._installed, self._settings = app.get(InstalledPlugins), plugin_settings(app, config)
+        self._shares = {path: remote_id for remote_id, path in shared_paths(app.home).items()}
+
+    def summary(self, entry: Entry) -> PluginSummary:
+        view = entry.summary
+        settings = self._settings.get(view["id"])
+        if settings is None and not self._shares:
+            return view
+        fields: Json = {}
+        source = view["source"]
+        if source["type"] == "local" and (remote_id := self._shares.get(source["path"])):
+            fields["shareContext"] = views.share_context({"id": remote_id})
+        if settings is not None:
+            plugin = self._installed.load(view["id"])
+            fields |= {"installed": bool(plugin), "enabled": bool(settings.get("enabled", True))}
+            if plugin and source["type"] != "local":
+                fields |= views.described(plugin.manifest, entry.category)
+        return views.amended(view, fields)
+
+    def listing(self, marketplaces: Iterable[Marketplace]) -> list[PluginMarketplaceEntry]:
+        """Of entries with the same id, the first is shown."""
+        listed: list[PluginMarketplaceEntry] = []
+        seen: dict[str, set[str]] = {}
+        for marketplace in marketplaces:
+            taken = seen.setdefault(marketplace.name, set())
+            plugins = [self.summary(e) for name, e in marketplace.entries.items() if e.for_us and name not in taken]
+            taken.update(marketplace.entries)
+            if plugins:
+                listed.append(views.marketplace(marketplace.name, marketplace.path, marketplace.display_name, plugins))
+        return listed

@@ -1,0 +1,146 @@
+"""Reads one marketplace file, and the manifests of its local plugins. All of this blocks."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from appserver.extensions.documents import Json, read_object, string, strings, table, trimmed
+from appserver.extensions.plugins import views
+from appserver.extensions.plugins.layout import PluginId, is_name
+from appserver.extensions.plugins.manifest import MANIFESTS, Manifest, load_manifest
+from appserver.extensions.plugins.sources import plugin_source
+from appserver.protocol.errors import RpcError
+from appserver.runtime import log
+from appserver.runtime.files import Stamp, stamp
+
+if TYPE_CHECKING:
+    from appserver.protocol.plugins import PluginSummary
+
+MARKETPLACE_FILES = (
+    ".agents/plugins/marketplace.json",
+    ".agents/plugins/api_marketplace.json",
+    ".claude-plugin/marketplace.json",
+    ".cursor-plugin/marketplace.json",
+)
+
+
+class Entry(NamedTuple):
+    id: PluginId
+    # As it looks while it is not installed.
+    summary: PluginSummary
+    category: str | None
+    # What the entry itself says of the plugin. It stands in for a manifest that the plugin lacks.
+    fallback: Json | None
+    for_us: bool
+
+
+class Marketplace(NamedTuple):
+    name: str
+    path: str
+    root: str
+    display_name: str | None
+    entries: dict[str, Entry]
+    stamps: dict[str, Stamp]
+
+    def is_current(self) -> bool:
+        return all(stamp(path) == seen for path, seen in self.stamps.items())
+
+    def entry(self, name: str) -> Entry:
+        if not (found := self.entries.get(name)):
+            raise RpcError(f"plugin `{name}` was not found in marketplace `{self.name}`")
+        return found
+
+
+def find_marketplace_file(root: str) -> str | None:
+    return next((path for name in MARKETPLACE_FILES if os.path.isfile(path := os.path.join(root, name))), None)
+
+
+def load_marketplace_root(root: str) -> Marketplace:
+    if not (path := find_marketplace_file(root)):
+        raise _invalid(root, "marketplace root does not contain a supported manifest")
+    return load_marketplace(path)
+
+
+def load_marketplace(path: str) -> Marketplace:
+    stamps = {path: stamp(path)}
+    try:
+        document = read_object(path)
+    except FileNotFoundError:
+        raise RpcError(f"marketplace file `{path}` does not exist") from None
+    except (OSError, ValueError) as error:
+        raise _invalid(path, str(error)) from None
+    root = next((path.removesuffix(f"/{name}") or "/" for name in MARKETPLACE_FILES if path.endswith(f"/{name}")), None)
+    if not root:
+        raise _invalid(path, "marketplace file is not in a supported location")
+    name, plugins = document.get("name"), document.get("plugins")
+    if not isinstance(name, str) or not isinstance(plugins, list):
+        raise _invalid(path, f"missing field `{'plugins' if isinstance(name, str) else 'name'}`")
+    if not is_name(name):
+        raise _invalid(path, "invalid marketplace name: only ASCII letters, digits, `_`, `-` and inner dots are allowed")
+    entries: dict[str, Entry] = {}
+    for given in plugins:
+        try:
+            entry = _entry(table(given), name, root, stamps)
+            entries.setdefault(entry.id.name, entry)
+        except ValueError as error:
+            log.info("skipping a marketplace entry", path=path, name=table(given).get("name"), error=str(error))
+    return Marketplace(name, path, root, string(table(document.get("interface")).get("displayName")), entries, stamps)
+
+
+def _invalid(path: str, reason: str) -> RpcError:
+    return RpcError(f"invalid marketplace file `{path}`: {reason}")
+
+
+def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -> Entry:
+    if not is_name(name := string(given.get("name")) or ""):
+        raise ValueError("invalid plugin name")
+    source, category = plugin_source(given.get("source"), root), string(given.get("category"))
+    fallback = _fallback(given)
+    manifest = Manifest("", "", fallback) if fallback else None
+    if source["type"] == "local":
+        folder = source["path"]
+        stamps[folder] = stamp(folder)
+        try:
+            manifest = local_manifest(folder, fallback)
+        except ValueError:
+            manifest = None
+        for path in [manifest.path] if manifest and manifest.path else [f"{folder}/{each}" for each in MANIFESTS]:
+            stamps[path] = stamp(path)
+    policy, plugin_id = table(given.get("policy")), PluginId(name, marketplace)
+    fields = views.described(manifest, category) | views.policies(policy.get("installation"), policy.get("authentication"))
+    products = policy.get("products")
+    for_us = products is None or "codex" in map(str.lower, strings(products))
+    return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us)
+
+
+def local_manifest(folder: str, fallback: Json | None) -> Manifest | None:
+    """A manifest made of `fallback` has no path. Raises ValueError."""
+    return load_manifest(folder) or (Manifest(folder, "", fallback) if fallback else None)
+
+
+def checked_manifest(folder: str, name: str | None = None, fallback: Json | None = None) -> Manifest:
+    try:
+        manifest = local_manifest(folder, fallback)
+    except ValueError as error:
+        raise RpcError(str(error)) from None
+    if not manifest:
+        raise RpcError(f"missing plugin.json in {folder}")
+    if name and (manifest.fields.get("name") or name) != name:
+        raise RpcError(f"plugin.json name `{manifest.name}` does not match marketplace plugin name `{name}`")
+    return manifest
+
+
+def _fallback(given: Json) -> Json | None:
+    fields = {key: value for key, value in given.items() if key not in ("source", "policy")}
+    if len(fields) == 1:
+        return None
+    interface = table(given.get("interface"))
+    implied = {
+        "displayName": string(given.get("displayName")),
+        "developerName": trimmed(table(given.get("author")).get("name")),
+        "websiteUrl": None if "websiteURL" in interface else string(given.get("homepage")),
+        "category": trimmed(given.get("category")),
+    }
+    interface = {key: value for key, value in implied.items() if value is not None} | interface
+    return {**fields, "interface": interface} if interface else fields

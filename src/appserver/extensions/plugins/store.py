@@ -1,0 +1,72 @@
+"""Puts plugins in the cache and takes them out. A reader sees the old version or the new, whenever we die."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+
+import orjson
+
+from appserver.extensions.commands import command_skills
+from appserver.extensions.documents import is_inside, read_object
+from appserver.extensions.plugins.layout import UNVERSIONED, PluginId, check_version
+from appserver.extensions.plugins.manifest import COMMAND_SKILLS, MANIFESTS, Manifest
+from appserver.extensions.plugins.marketplace import checked_manifest
+from appserver.extensions.trees import copy_tree, remove_tree, staging, swap_in
+from appserver.runtime.files import write_atomically
+
+_REMOTE_MARK = ".codex-remote-plugin-install.json"
+_MAX_COMMAND_BYTES = 4000
+
+
+def plugin_stage(home: str) -> contextlib.AbstractAsyncContextManager[str]:
+    return staging(f"{home}/plugins")
+
+
+async def store(
+    home: str, plugin_id: PluginId, manifest: Manifest, version: str | None = None, remote_id: str | None = None
+) -> str:
+    """Gives the installed root."""
+    version = check_version(version or manifest.version or ("1.0.0" if manifest.portable else UNVERSIONED))
+    target = plugin_id.versions_folder(home)
+
+    def build(versions: str) -> None:
+        copy_tree(manifest.root, root := f"{versions}/{version}")
+        if not manifest.path:
+            write_inside(root, MANIFESTS[0], orjson.dumps(manifest.fields, option=orjson.OPT_INDENT_2))
+        # The manifest may have been a link that was not copied.
+        copied = checked_manifest(root)
+        if is_inside(f"{root}/{COMMAND_SKILLS}", root):
+            shutil.rmtree(f"{root}/{COMMAND_SKILLS}", ignore_errors=True)
+        for name, text in command_skills(copied.command_paths(), need_description=True).items():
+            if len(data := text.encode()) <= _MAX_COMMAND_BYTES:
+                write_inside(root, f"{COMMAND_SKILLS}/{name}/SKILL.md", data)
+        if remote_id:
+            mark_remote(versions, remote_id)
+        swap_in(versions, target)
+
+    async with plugin_stage(home) as stage:
+        await asyncio.to_thread(build, f"{stage}/versions")
+    return f"{target}/{version}"
+
+
+def mark_remote(versions: str, remote_id: str) -> None:
+    """Codex finds the backend's id here."""
+    mark = {"schema_version": 1, "remote_plugin_id": remote_id}
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        if read_object(f"{versions}/{_REMOTE_MARK}") == mark:
+            return
+    write_atomically(f"{versions}/{_REMOTE_MARK}", orjson.dumps(mark))
+
+
+def write_inside(root: str, name: str, data: bytes) -> None:
+    """For a staged copy, whose links all stay inside it."""
+    os.makedirs(os.path.dirname(path := os.path.join(root, name)), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(data)
+
+
+async def discard(home: str, plugin_id: PluginId) -> None:
+    await remove_tree(plugin_id.versions_folder(home), f"{home}/plugins")

@@ -1,0 +1,174 @@
+"""Copies, unpacks and swaps whole folders, with nothing reaching outside them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import ctypes
+import errno
+import io
+import os
+import shutil
+import stat
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import AsyncIterator, Iterator
+
+from appserver.extensions.documents import is_inside
+from appserver.protocol.errors import RpcError
+from appserver.runtime.files import sync_dir
+
+MAX_PACKED_BYTES = 50 << 20
+MAX_UNPACKED_BYTES = 250 << 20
+MAX_COPIED_BYTES = 2 << 30
+MAX_FILES = 200_000
+MAX_DEPTH = 100
+_STAGE_PREFIX = ".appserver-stage-"
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextlib.asynccontextmanager
+async def staging(parent: str) -> AsyncIterator[str]:
+    """A scratch folder in `parent`, so that what is built there can be renamed into place."""
+    stage = await asyncio.to_thread(_make_stage, parent)
+    try:
+        yield stage
+    finally:
+        await asyncio.to_thread(shutil.rmtree, stage, True)
+
+
+def _make_stage(parent: str) -> str:
+    os.makedirs(parent, exist_ok=True)
+    for name in os.listdir(parent):
+        with contextlib.suppress(OSError):
+            path = f"{parent}/{name}"
+            if name.startswith(_STAGE_PREFIX) and os.stat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(path)
+    return tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
+
+
+def swap_in(staged: str, target: str) -> None:
+    """Puts `staged` at `target` in one step. What was there ends up in the stage."""
+    os.makedirs(parent := os.path.dirname(target), exist_ok=True)
+    try:
+        os.rename(staged, target)
+    except OSError as error:
+        if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
+            raise
+        exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+        if not exchange or exchange(_AT_FDCWD, os.fsencode(staged), _AT_FDCWD, os.fsencode(target), _RENAME_EXCHANGE):
+            # Network file systems cannot exchange.
+            os.rename(target, old := f"{staged}.old")
+            try:
+                os.rename(staged, target)
+            except OSError:
+                os.rename(old, target)
+                raise
+    sync_dir(parent)
+
+
+async def remove_tree(path: str, stage_parent: str) -> bool:
+    """It vanishes at once, not file by file. False when there was none."""
+    if not os.path.lexists(path):
+        return False
+    async with staging(stage_parent) as stage:
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(path, f"{stage}/removed")
+    return True
+
+
+def _walk(root: str, limit: int) -> Iterator[tuple[str, os.stat_result]]:
+    """Files, folders and the links that stay inside, by relative path and without git's own data."""
+    waiting, count, size = [""], 0, 0
+    while waiting:
+        folder = waiting.pop()
+        for name in sorted(os.listdir(f"{root}/{folder}")):
+            status = os.lstat(path := f"{root}/{folder}{name}")
+            count, size = count + 1, size + status.st_size
+            if count > MAX_FILES or size > limit or folder.count("/") > MAX_DEPTH:
+                raise RpcError(f"{root} exceeds {MAX_FILES} files, {limit >> 20} MiB or {MAX_DEPTH} levels")
+            if name == ".git" or name.startswith(_STAGE_PREFIX):
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                waiting.append(f"{folder}{name}/")
+            elif not stat.S_ISREG(status.st_mode) and not (stat.S_ISLNK(status.st_mode) and is_inside(path, root)):
+                continue
+            yield folder + name, status
+
+
+def copy_tree(source: str, target: str) -> None:
+    """Keeps permissions, except that the owner may always change a folder."""
+    source = os.path.realpath(source)
+    for name, status in [("", os.stat(source)), *_walk(source, MAX_COPIED_BYTES)]:
+        old, new = f"{source}/{name}", f"{target}/{name}"
+        if stat.S_ISLNK(status.st_mode):
+            os.symlink(os.path.relpath(os.path.realpath(old), os.path.dirname(old)), new)
+        elif stat.S_ISDIR(status.st_mode):
+            os.makedirs(new)
+            os.chmod(new, status.st_mode & 0o777 | 0o700)
+        else:
+            shutil.copyfile(old, new, follow_symlinks=False)
+            os.chmod(new, status.st_mode & 0o777)
+
+
+def pack(source: str) -> bytes:
+    """A tar.gz of the files and folders, which names no owner."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=6) as archive:
+        for name, status in _walk(source, MAX_UNPACKED_BYTES):
+            member = tarfile.TarInfo(name)
+            member.mode, member.mtime = status.st_mode & 0o777, int(status.st_mtime)
+            if stat.S_ISDIR(status.st_mode):
+                member.type = tarfile.DIRTYPE
+                archive.addfile(member)
+            elif stat.S_ISREG(status.st_mode):
+                member.size = status.st_size
+                with open(f"{source}/{name}", "rb") as file:
+                    archive.addfile(member, file)
+            if packed.tell() > MAX_PACKED_BYTES:
+                raise RpcError(f"plugin archive would exceed the maximum upload size of {MAX_PACKED_BYTES} bytes")
+    return packed.getvalue()
+
+
+class _Inflated(io.RawIOBase):
+    """Counts headers too, which tarfile would read whole however large they are."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed, self._inflater, self._total = memoryview(packed), zlib.decompressobj(wbits=31), 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = b""
+        while not data and not self._inflater.eof:
+            chunk = self._inflater.unconsumed_tail
+            if not chunk:
+                chunk, self._packed = bytes(self._packed[: 1 << 16]), self._packed[1 << 16 :]
+            if not (data := self._inflater.decompress(chunk, max(size, 0))) and not chunk:
+                raise ValueError("it is cut short")
+        self._total += len(data)
+        if self._total > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
+        return data
+
+
+def unpack(packed: bytes, target: str) -> None:
+    """Of a tar.gz, which may hold only files and folders."""
+    os.mkdir(target)
+    try:
+        with tarfile.open(fileobj=_Inflated(packed), mode="r|", bufsize=1 << 16) as archive:
+            for count, member in enumerate(archive):
+                steps = member.name.split("/")
+                if not steps[0] or ".." in steps or not (member.isfile() or member.isdir()) or member.issparse():
+                    raise ValueError(f"`{member.name}` is not a file or folder inside it")
+                if count > MAX_FILES or len(steps) > MAX_DEPTH or member.size > MAX_UNPACKED_BYTES:
+                    raise ValueError(f"it exceeds {MAX_FILES} files, {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_DEPTH} levels")
+                path = f"{target}/{member.name}"
+                os.makedirs(path if member.isdir() else os.path.dirname(path), exist_ok=True)
+                if content := archive.extractfile(member):
+                    with open(path, "wb") as file:
+                        shutil.copyfileobj(content, file)
+                    os.chmod(path, member.mode & 0o755 | 0o600)
+    except (tarfile.TarError, zlib.error, ValueError, RecursionError) as error:
+        raise RpcError(f"invalid plugin archive: {error}") from None
