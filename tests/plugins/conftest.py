@@ -1,8 +1,21 @@
 import pytest
 
+from support.plugin_service import plugin_service
 from support.plugins import with_plugins
 
 
 @pytest.fixture(autouse=True)
 def _plugins_on(rig):
     with_plugins(rig)
+
+
+@pytest.fixture
+async def service(rig):
+    async with plugin_service(rig) as fake:
+        yield fake
+
+
+@pytest.fixture
+async def client(rig, service):
+    """A server that is signed in."""
+    return await rig.start(env=service.env)

@@ -22,15 +22,26 @@ async def test_personal_and_repository_marketplaces_are_listed(rig, server):
     entries = [
         {"name": "meta", "source": "./meta", "version": "2", "category": "Tools", "author": {"name": "Ann"}},
         {"name": "far", "source": {"source": "git-subdir", "url": "owner/repo", "path": "./x", "ref": "v1"}},
-        {"name": "packed", "source": {"source": "npm", "package": "@scope/name"}, "policy": {"authentication": "ON_USE"}},
+        {
+            "name": "packed",
+            "source": {"source": "npm", "package": "@scope/name"},
+            "policy": {"authentication": "ON_USE"},
+        },
         {"name": "foreign", "source": "./meta", "policy": {"products": ["CHATGPT"]}},
     ]
-    write(rig.cwd, {".git/HEAD": "", "sub/file": "", ".claude-plugin/marketplace.json": {"name": "repo", "plugins": entries}})
+    write(
+        rig.cwd,
+        {".git/HEAD": "", "sub/file": "", ".claude-plugin/marketplace.json": {"name": "repo", "plugins": entries}},
+    )
     assert list(await plugins(server)) == ["demo@mine"]
     found = await plugins(server, cwds=[str(rig.cwd / "sub")])
     assert list(found) == ["demo@mine", "meta@repo", "far@repo", "packed@repo"]
     meta = found["meta@repo"]
-    assert (meta["localVersion"], meta["interface"]["category"], meta["interface"]["developerName"]) == ("2", "Tools", "Ann")
+    assert (meta["localVersion"], meta["interface"]["category"], meta["interface"]["developerName"]) == (
+        "2",
+        "Tools",
+        "Ann",
+    )
     url = "https://github.com/owner/repo.git"
     assert found["far@repo"]["source"] == {"type": "git", "url": url, "path": "x", "refName": "v1", "sha": None}
     assert found["packed@repo"]["authPolicy"] == "ON_USE"
@@ -63,7 +74,10 @@ async def test_the_list_follows_edits(rig, server):
 async def test_a_plugin_is_read_installed_used_and_uninstalled(rig, server, model):
     path = marketplace(rig.user, "demo", "other")
     more = {"hooks/hooks.json": HOOKS, ".mcp.json": {"mcpServers": {"tools": {"command": "true", "enabled": False}}}}
-    more |= {"commands/ship.md": "---\ndescription: Ships.\n---\nShip it.", "commands/arg.md": skill("arg") + "$ARGUMENTS"}
+    more |= {
+        "commands/ship.md": "---\ndescription: Ships.\n---\nShip it.",
+        "commands/arg.md": skill("arg") + "$ARGUMENTS",
+    }
     write(rig.user / "plugins/demo", more)
     read = (await server("plugin/read", {"marketplacePath": path, "pluginName": "demo"}))["plugin"]
     assert (read["description"], read["mcpServers"], read["summary"]["installed"]) == ("About demo", ["tools"], False)
@@ -73,7 +87,10 @@ async def test_a_plugin_is_read_installed_used_and_uninstalled(rig, server, mode
     assert await install(server, path) == {"authPolicy": "ON_INSTALL", "appsNeedingAuth": []}
     assert (rig.home / "plugins/cache/shop/demo/1.0.0" / MANIFEST).is_file()
     assert tomllib.loads((rig.home / "config.toml").read_text())["plugins"] == {"demo@shop": {"enabled": True}}
-    assert [(each["installed"], each["enabled"]) for each in (await plugins(server)).values()] == [(True, True), (False, False)]
+    assert [(each["installed"], each["enabled"]) for each in (await plugins(server)).values()] == [
+        (True, True),
+        (False, False),
+    ]
     for also, names in ([], ["demo"]), (["other"], ["demo", "other"]):
         (shop,) = (await server("plugin/installed", {"installSuggestionPluginNames": also}))["marketplaces"]
         assert [each["name"] for each in shop["plugins"]] == names
@@ -99,7 +116,11 @@ async def test_a_thread_can_do_without_a_plugin(rig, server, model):
 
 async def test_other_manifest_formats_install(rig, server):
     portable = {"$schema": "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json", "name": "portable"}
-    kinds = {"claude": {".claude-plugin/plugin.json": {"name": "claude"}}, "portable": {"plugin.json": portable}, "bare": {}}
+    kinds = {
+        "claude": {".claude-plugin/plugin.json": {"name": "claude"}},
+        "portable": {"plugin.json": portable},
+        "bare": {},
+    }
     path = marketplace(rig.user, *({"name": name, "source": f"./{name}", "description": "x"} for name in kinds))
     for name, files in kinds.items():
         write(rig.user / name, files | {"skills/s/SKILL.md": skill("s")})

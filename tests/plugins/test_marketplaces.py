@@ -33,7 +33,9 @@ async def test_a_git_marketplace_upgrades_with_its_installed_plugins(rig, server
     commit(origin)
     clone = rig.home / ".tmp/marketplaces/shop"
     assert (await server("marketplace/add", {"source": publish(rig, origin)}))["installedRoot"] == str(clone)
-    await server("plugin/install", {"marketplacePath": f"{clone}/.agents/plugins/marketplace.json", "pluginName": "demo"})
+    await server(
+        "plugin/install", {"marketplacePath": f"{clone}/.agents/plugins/marketplace.json", "pluginName": "demo"}
+    )
     write(origin / "plugins/demo", plugin_files("demo", "2.0.0", ["wave"]))
     commit(origin)
     outcome = {"selectedMarketplaces": ["shop"], "upgradedRoots": [str(clone)], "errors": []}
@@ -112,7 +114,9 @@ async def test_the_commands_print_what_codex_does(rig):
     assert listed.json == {"marketplaces": [{"name": "shop", "root": str(root), **origin}]}
     named = {"pluginId": "demo@shop", "name": "demo", "marketplaceName": "shop"}
     installed = {"version": "1.0.0", "installedPath": f"{rig.home}/plugins/cache/shop/demo/1.0.0"}
-    assert (await cli(rig, "add", "demo", "-m", "shop", "--json")).json == named | installed | {"authPolicy": "ON_INSTALL"}
+    assert (await cli(rig, "add", "demo", "-m", "shop", "--json")).json == named | installed | {
+        "authPolicy": "ON_INSTALL"
+    }
     rows = (await cli(rig, "list", "--marketplace", "shop", "--json", "--available")).json
     source = {"source": "local", "path": f"{root}/plugins/demo"}
     state = {"version": "1.0.0", "installed": True, "enabled": True, "source": source}
@@ -126,4 +130,7 @@ async def test_the_commands_print_what_codex_does(rig):
     assert (await cli(rig, "remove", "demo@shop", "--json")).json == named
     nothing = {"selectedMarketplaces": [], "upgradedRoots": [], "errors": []}
     assert (await cli(rig, "marketplace", "upgrade", "--json")).json == nothing
-    assert (await cli(rig, "marketplace", "remove", "shop", "--json")).json == {"marketplaceName": "shop", "installedRoot": None}
+    assert (await cli(rig, "marketplace", "remove", "shop", "--json")).json == {
+        "marketplaceName": "shop",
+        "installedRoot": None,
+    }

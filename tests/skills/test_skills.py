@@ -16,7 +16,9 @@ async def test_skills_are_found_in_every_root(rig, server):
     write(rig.user, {".agents/skills/group/deep/SKILL.md": skill("deep")})
     write(rig.user / ".agents/skills/kit", {MANIFEST: {"name": "kit"}, "skills/tool/SKILL.md": skill("tool")})
     write(rig.cwd, {".git/HEAD": "", ".agents/skills/top/SKILL.md": skill("top")})
-    write(rig.cwd, {"sub/.codex/skills/near/SKILL.md": skill("near"), "other/.agents/skills/far/SKILL.md": skill("far")})
+    write(
+        rig.cwd, {"sub/.codex/skills/near/SKILL.md": skill("near"), "other/.agents/skills/far/SKILL.md": skill("far")}
+    )
     write(rig.root, {"extra/more/SKILL.md": skill("more"), "elsewhere/SKILL.md": skill("linked")})
     (rig.home / "skills/link").symlink_to(rig.root / "elsewhere")
     (rig.home / "skills/own/loop").symlink_to(rig.home / "skills")
@@ -47,7 +49,8 @@ async def test_a_broken_skill_is_reported_and_hides_no_other(rig, server):
 
 
 async def test_headers_and_metadata_are_read_as_authors_write_them(rig, server):
-    extras = """interface: {display_name: Rich, icon_small: ./assets/a.png, icon_large: ../../b.png, brand_color: '#00ff00'}
+    extras = """interface: {display_name: Rich,
+  icon_small: ./assets/a.png, icon_large: ../../b.png, brand_color: '#00ff00'}
 dependencies:
   tools: [{type: mcp, value: docs}, {type: mcp}]"""
     files = {

@@ -70,7 +70,9 @@ def add(context: typer.Context, selector: Selector, marketplace: Marketplace = N
     _show(as_json, value, added, f"Installed plugin root: {root}")
 
 
-def remove(context: typer.Context, selector: Selector, marketplace: Marketplace = None, as_json: AsJson = False) -> None:
+def remove(
+    context: typer.Context, selector: Selector, marketplace: Marketplace = None, as_json: AsJson = False
+) -> None:
     """Uninstall a plugin."""
     from appserver.extensions.plugins.install import uninstall
 
@@ -136,7 +138,9 @@ def list_marketplaces(context: typer.Context, as_json: AsJson = False) -> None:
     _show(as_json, {"marketplaces": rows}, *(lines if rows else ["No plugin marketplaces in scope."]))
 
 
-def upgrade(context: typer.Context, name: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
+def upgrade(
+    context: typer.Context, name: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False
+) -> None:
     """Fetch one git marketplace or all, and upgrade the plugins installed from them."""
     from appserver.extensions.plugins import subscriptions
 

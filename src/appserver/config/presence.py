@@ -9,8 +9,8 @@ from appserver.config.projects import down_from_root
 from appserver.config.store import SYSTEM_FOLDER
 
 if TYPE_CHECKING:
-    from appserver.protocol.skills import SkillScope
     from appserver.config.settings import Config
+    from appserver.protocol.skills import SkillScope
     from appserver.runtime.app import App
 
 
@@ -57,7 +57,9 @@ def has_hooks(app: App, config: Config) -> bool:
 
 def has_skills(app: App, config: Config, cwd: str) -> bool:
     folders = skill_folders(app, config, cwd)
-    return app.get(SkillSources).shown or any(os.access(path, os.F_OK) for path, _ in folders) or has_plugins(app, config)
+    return (
+        app.get(SkillSources).shown or any(os.access(path, os.F_OK) for path, _ in folders) or has_plugins(app, config)
+    )
 
 
 def has_mcp_servers(app: App, config: Config) -> bool:

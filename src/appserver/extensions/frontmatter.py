@@ -22,7 +22,9 @@ def split(text: str) -> tuple[Json | None, str]:
 
 def parse_yaml(text: str) -> Json:
     """A mapping, in which every scalar is a string. Raises ValueError."""
-    if len(text) > MAX_YAML_CHARS or (len(text) > _MAX_OPENINGS and sum(map(text.count, "[{?")) + text.count("- ") > _MAX_OPENINGS):
+    if len(text) > MAX_YAML_CHARS or (
+        len(text) > _MAX_OPENINGS and sum(map(text.count, "[{?")) + text.count("- ") > _MAX_OPENINGS
+    ):
         raise ValueError(f"invalid YAML: over {MAX_YAML_CHARS} characters or {_MAX_OPENINGS} collections and items")
     # Most headers are a few plain lines, and a list of skills reads hundreds.
     lines = [_PLAIN_LINE.fullmatch(line) for line in text.split("\n") if line]

@@ -163,7 +163,9 @@ def unpack(packed: bytes, target: str) -> None:
                 if not steps[0] or ".." in steps or not (member.isfile() or member.isdir()) or member.issparse():
                     raise ValueError(f"`{member.name}` is not a file or folder inside it")
                 if count > MAX_FILES or len(steps) > MAX_DEPTH or member.size > MAX_UNPACKED_BYTES:
-                    raise ValueError(f"it exceeds {MAX_FILES} files, {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_DEPTH} levels")
+                    raise ValueError(
+                        f"it exceeds {MAX_FILES} files, {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_DEPTH} levels"
+                    )
                 path = f"{target}/{member.name}"
                 os.makedirs(path if member.isdir() else os.path.dirname(path), exist_ok=True)
                 if content := archive.extractfile(member):

@@ -51,7 +51,9 @@ async def list_plugins(ctx: Context, params: PluginListParams) -> PluginListResp
 @method("plugin/installed")
 async def installed(ctx: Context, params: PluginInstalledParams) -> PluginInstalledResponse:
     """List the installed plugins, and any that the client wants to suggest."""
-    return await overview.installed_plugins(ctx.app, params.get("cwds"), params.get("installSuggestionPluginNames") or ())
+    return await overview.installed_plugins(
+        ctx.app, params.get("cwds"), params.get("installSuggestionPluginNames") or ()
+    )
 
 
 @method("plugin/search", experimental=True)
@@ -115,4 +117,8 @@ async def reconcile(ctx: Context, params: PluginReconcileParams) -> PluginReconc
     changed = ledger.changes()
     if any(plugin["hasSkills"] for plugin in changed):
         ctx.after(lambda: ctx.app.broadcast("skills/changed", {}))
-    return {"changedPlugins": changed, "failedRemotePluginIds": failures[0], "failedMaterializationRemotePluginIds": failures[1]}
+    return {
+        "changedPlugins": changed,
+        "failedRemotePluginIds": failures[0],
+        "failedMaterializationRemotePluginIds": failures[1],
+    }

@@ -110,7 +110,9 @@ async def read_apps(app: App, app_ids: list[str], include_tools: bool) -> dict[s
                 "iconUrlDark": string(given.get("icon_dark_url", given.get("icon_url_dark"))),
                 "installUrl": install_url(name, app_id),
                 "pluginDisplayNames": [],
-                "toolSummaries": list(map(_tool, map(table, listed(tools)))) if include_tools and tools is not None else None,
+                "toolSummaries": list(map(_tool, map(table, listed(tools))))
+                if include_tools and tools is not None
+                else None,
             }
     return found
 
@@ -132,5 +134,7 @@ async def app_summaries(app: App, categories: dict[str, str | None]) -> list[App
     for app_id, category in categories.items():
         name, description = known.get(app_id, {}).get("name", app_id), known.get(app_id, {}).get("description")
         url = install_url(name, app_id)
-        summaries.append({"id": app_id, "name": name, "description": description, "installUrl": url, "category": category})
+        summaries.append(
+            {"id": app_id, "name": name, "description": description, "installUrl": url, "category": category}
+        )
     return summaries

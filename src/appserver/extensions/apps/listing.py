@@ -38,9 +38,13 @@ class Connected:
         if refetch or self._kept[0] != key or self._kept[1] < time.monotonic():
             found: dict[str, Json] = {}
             for meta in (table(tool.get("_meta")) for tool in await self._tools()):
-                if (app_id := trimmed(meta.get("connector_id"))) and not table(meta.get("_codex_apps")).get("synthetic_link"):
+                if (app_id := trimmed(meta.get("connector_id"))) and not table(meta.get("_codex_apps")).get(
+                    "synthetic_link"
+                ):
                     name = trimmed(meta.get("connector_name") or meta.get("connector_display_name"))
-                    found.setdefault(app_id, {"id": app_id, "name": name, "description": meta.get("connector_description")})
+                    found.setdefault(
+                        app_id, {"id": app_id, "name": name, "description": meta.get("connector_description")}
+                    )
             self._kept = key, time.monotonic() + _FRESH_SECONDS, found
         return self._kept[2]
 
@@ -85,7 +89,9 @@ async def list_apps(app: App, config: Config, refetch: bool) -> list[AppInfo]:
     """The connected ones first."""
     if not has_apps(app, config):
         return []
-    directory, reached = await asyncio.gather(app.get(Directory).apps(refetch), app.get(Connected).if_reachable(refetch))
+    directory, reached = await asyncio.gather(
+        app.get(Directory).apps(refetch), app.get(Connected).if_reachable(refetch)
+    )
     connected, declared = reached or {}, _declared(app, config)
     apps: list[AppInfo] = [
         {
@@ -119,6 +125,9 @@ async def describe_apps(app: App, config: Config, app_ids: list[str], include_to
 
 async def unconnected(app: App, categories: dict[str, str | None]) -> list[AppSummary]:
     """Those of a plugin's apps that the user has yet to connect, as far as the backend says."""
-    if not has_apps(app, app.get(ConfigStore).load()) or (connected := await app.get(Connected).if_reachable(True)) is None:
+    if (
+        not has_apps(app, app.get(ConfigStore).load())
+        or (connected := await app.get(Connected).if_reachable(True)) is None
+    ):
         return []
     return await app_summaries(app, {key: value for key, value in categories.items() if key not in connected})

@@ -25,7 +25,9 @@ _SANDBOXES = {"acceptEdits": "workspace-write", "readOnly": "read-only", "plan":
 
 
 def _is_free(path: str) -> bool:
-    return not os.path.lexists(path) or (os.path.isfile(path) and not os.path.islink(path) and not os.path.getsize(path))
+    return not os.path.lexists(path) or (
+        os.path.isfile(path) and not os.path.islink(path) and not os.path.getsize(path)
+    )
 
 
 def _names(place: Place, folder: str) -> list[str]:
@@ -121,11 +123,15 @@ def hooks(place: Place) -> Plan:
     async def add(event: str) -> str:
         text = orjson.dumps({"hooks": {**added, event: events[event]}}, option=orjson.OPT_INDENT_2) + b"\n"
         # After the first event, the file is the one that this import made.
-        await (asyncio.to_thread(write_atomically, target, text) if added else _create(place, event, target, text.decode()))
+        await (
+            asyncio.to_thread(write_atomically, target, text) if added else _create(place, event, target, text.decode())
+        )
         added[event] = events[event]
         return event
 
-    return Plan(f"Migrate hooks from {place.claude} to {target}", [Step(e, partial(add, e), {"name": e}) for e in events])
+    return Plan(
+        f"Migrate hooks from {place.claude} to {target}", [Step(e, partial(add, e), {"name": e}) for e in events]
+    )
 
 
 def _group(given: object) -> Json | None:

@@ -56,8 +56,10 @@ def detect(app: App, params: ExternalAgentConfigDetectParams) -> list[ExternalAg
     """Blocks. A file that cannot be read hides only what depends on it."""
     _check_source(params.get("migrationSource"))
     days, limit = params.get("maxSessionAgeDays"), params.get("maxSessions")
-    recent = Kind(lambda place: sessions.recent(place, 30 if days is None else days, 50 if limit is None else limit), "sessions")
-    places = {None: Place(app, None)} if params.get("includeHome") else {}
+    recent = Kind(
+        lambda place: sessions.recent(place, 30 if days is None else days, 50 if limit is None else limit), "sessions"
+    )
+    places: dict[str | None, Place] = {None: Place(app, None)} if params.get("includeHome") else {}
     asked = (Place(app, cwd) for cwd in params.get("cwds") or () if os.path.isdir(cwd))
     items: list[Any] = []
     for cwd, place in {**places, **{p.repository: p for p in asked if p.root != p.user}}.items():
@@ -92,7 +94,9 @@ def _chosen(app: App, item: ExternalAgentConfigMigrationItem) -> list[Step]:
         raise RpcError(f"{item['itemType']} cannot be imported")
     steps = kind.plan(Place(app, item.get("cwd"))).steps
     if kind.field == "plugins":
-        names = [f"{name}@{each['marketplaceName']}" for each in details.get("plugins", ()) for name in each["pluginNames"]]
+        names = [
+            f"{name}@{each['marketplaceName']}" for each in details.get("plugins", ()) for name in each["pluginNames"]
+        ]
     elif kind.field and details:
         names = [each["name"] for each in details.get(kind.field, ())]
     else:
@@ -156,7 +160,9 @@ class Import:
         for step in steps:
             try:
                 target, title = await step.run(), (step.detail or {}).get("title")
-                result["successes"].append({"itemType": item_type, "cwd": cwd, "source": step.source, "target": target, "title": title})
+                result["successes"].append(
+                    {"itemType": item_type, "cwd": cwd, "source": step.source, "target": target, "title": title}
+                )
             except (RpcError, OSError) as error:
                 fail(step.source, error)
         return result

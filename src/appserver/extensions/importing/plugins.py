@@ -33,7 +33,9 @@ def plugins(place: Place) -> Plan:
         with contextlib.suppress(RpcError):
             plugin_id = PluginId.parse(key)
             if enabled is True and config.get("plugins", key) is None:
-                source = configured_sources(config).get(name := plugin_id.marketplace) or _source(place, known.get(name))
+                source = configured_sources(config).get(name := plugin_id.marketplace) or _source(
+                    place, known.get(name)
+                )
                 detail = {"marketplaceName": name, "pluginNames": [plugin_id.name]}
                 steps.append(Step(key, partial(_install, place.app, plugin_id, source), detail))
     return Plan(f"Migrate enabled plugins from {place.claude}/settings.json", steps)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.agent.overrides import initial_settings
+from appserver.agent.showing import agent_message
 from appserver.extensions.documents import Json, is_inside, listed, table
 from appserver.extensions.importing.place import Place, Plan, Step
 from appserver.extensions.importing.transcript import Exchange, read_transcript
@@ -26,6 +27,7 @@ from appserver.threads.registry import Threads
 from appserver.threads.settings import Origin
 
 if TYPE_CHECKING:
+    from appserver.protocol.items import ThreadItem
     from appserver.protocol.turns import Turn
     from appserver.threads.live import LiveThread
 
@@ -110,11 +112,13 @@ async def _replay(thread: LiveThread, exchange: Exchange) -> None:
         "durationMs": None,
     }
     thread.commit(records.TurnStarted(turn))
-    asked = {"type": "userMessage", "clientId": None, "content": [{"type": "text", "text": exchange.prompt, "text_elements": []}]}
-    answered = {"type": "agentMessage", "phase": None, "memoryCitation": None}
-    said = [("user", exchange.prompt, asked), *(("assistant", text, {**answered, "text": text}) for text in exchange.replies)]
-    for role, text, fields in said:
-        item: Any = {**fields, "id": new_id(), "startedAtMs": exchange.at_ms, "completedAtMs": exchange.at_ms}
+    content: Any = [{"type": "text", "text": exchange.prompt, "text_elements": []}]
+    said: list[tuple[str, str, ThreadItem]] = [
+        ("user", exchange.prompt, {"type": "userMessage", "id": new_id(), "clientId": None, "content": content}),
+        *(("assistant", text, agent_message(new_id(), text)) for text in exchange.replies),
+    ]
+    for role, text, item in said:
+        item["startedAtMs"] = item["completedAtMs"] = exchange.at_ms
         thread.commit(records.ContextAdded(turn_id, message(role, text)))
         thread.commit(records.ItemCompleted(turn_id, item))
     await thread.end_turn(ended := records.TurnEnded({**turn, "status": "completed", "completedAt": seconds}))

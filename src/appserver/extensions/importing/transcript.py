@@ -75,7 +75,10 @@ def _note(block: Json) -> str | None:
         label, text = f"Tool call: {block.get('name')}", orjson.dumps(block.get("input")).decode()
     elif block.get("type") == "tool_result":
         parts = (string(table(part).get("text")) or "" for part in listed(block.get("content")))
-        label, text = "Tool error" if block.get("is_error") else "Tool result", string(block.get("content")) or "\n".join(parts)
+        label, text = (
+            "Tool error" if block.get("is_error") else "Tool result",
+            string(block.get("content")) or "\n".join(parts),
+        )
     else:
         return None
     return f"[{label}]\n{text[:_MAX_NOTE_CHARS]}{'...' * (len(text) > _MAX_NOTE_CHARS)}"

@@ -10,9 +10,9 @@ from appserver.config.settings import merge
 from appserver.extensions.documents import Json, strings, table
 from appserver.extensions.plugins.layout import PluginId
 from appserver.extensions.plugins.manifest import HookSource, Manifest, load_manifest
-from appserver.extensions.plugins.servers import mcp_servers
 from appserver.extensions.plugins.policy import allows_plugin
 from appserver.extensions.plugins.remote.snapshot import Snapshot
+from appserver.extensions.plugins.servers import mcp_servers
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 from appserver.runtime.files import Stamp, stamp

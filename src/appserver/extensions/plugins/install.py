@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from appserver.config.edit import Edit, edit_config
 from appserver.config.store import ConfigStore
+from appserver.extensions.plugins.active import InstalledPlugins
 from appserver.extensions.plugins.fetch import fetch_plugin
 from appserver.extensions.plugins.marketplace import checked_manifest
 from appserver.extensions.plugins.policy import allows_marketplace
 from appserver.extensions.plugins.reconcile import Ledger
-from appserver.extensions.plugins.store import discard, plugin_stage, store
-from appserver.extensions.plugins.active import InstalledPlugins
 from appserver.extensions.plugins.remote.snapshot import Snapshot
+from appserver.extensions.plugins.store import discard, plugin_stage, store
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:

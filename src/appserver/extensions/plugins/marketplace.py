@@ -77,7 +77,9 @@ def load_marketplace(path: str) -> Marketplace:
     if not isinstance(name, str) or not isinstance(plugins, list):
         raise _invalid(path, f"missing field `{'plugins' if isinstance(name, str) else 'name'}`")
     if not is_name(name):
-        raise _invalid(path, "invalid marketplace name: only ASCII letters, digits, `_`, `-` and inner dots are allowed")
+        raise _invalid(
+            path, "invalid marketplace name: only ASCII letters, digits, `_`, `-` and inner dots are allowed"
+        )
     entries: dict[str, Entry] = {}
     for given in plugins:
         try:
@@ -108,7 +110,9 @@ def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -
         for path in [manifest.path] if manifest and manifest.path else [f"{folder}/{each}" for each in MANIFESTS]:
             stamps[path] = stamp(path)
     policy, plugin_id = table(given.get("policy")), PluginId(name, marketplace)
-    fields = views.described(manifest, category) | views.policies(policy.get("installation"), policy.get("authentication"))
+    fields = views.described(manifest, category) | views.policies(
+        policy.get("installation"), policy.get("authentication")
+    )
     products = policy.get("products")
     for_us = products is None or "codex" in map(str.lower, strings(products))
     return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us)

@@ -50,7 +50,9 @@ class MarketplaceSource(NamedTuple):
             return cls(False, path)
         location, _, suffix = given.partition("#" if "#" in given or _GIT_URL.fullmatch(given) else "@")
         if not (url := git_url(location.rstrip("/"))):
-            raise RpcError("invalid marketplace source format; expected owner/repo, a git URL, or a local marketplace path")
+            raise RpcError(
+                "invalid marketplace source format; expected owner/repo, a git URL, or a local marketplace path"
+            )
         return cls(True, url, trimmed(ref) or trimmed(suffix), tuple(sparse_paths))
 
     def root(self, home: str, name: str) -> str:
@@ -92,7 +94,11 @@ def plugin_source(given: object, root: str) -> PluginSource:
         package, version, registry = (trimmed(fields.get(key)) for key in ("package", "version", "registry"))
         # npm reads these as files or as addresses.
         spec = f"{package}@{version or ''}"
-        if not package or not _NPM_PACKAGE.fullmatch(package) or re.search(r"@\.|@[^@]*[/\\:\0][^@]*$|\.(tgz|tar|gz)(@|$)", spec):
+        if (
+            not package
+            or not _NPM_PACKAGE.fullmatch(package)
+            or re.search(r"@\.|@[^@]*[/\\:\0][^@]*$|\.(tgz|tar|gz)(@|$)", spec)
+        ):
             raise ValueError(f"invalid npm plugin source: {spec}")
         if "@" in (version or "") or (registry and not _NPM_REGISTRY.fullmatch(registry)):
             raise ValueError(f"invalid npm plugin source version or registry: {spec}")

@@ -30,7 +30,9 @@ _UNFINISHED = ".git/appserver-unfinished"
 async def add(app: App, source: MarketplaceSource) -> MarketplaceAddResponse:
     config = app.get(ConfigStore).load()
     check_source(config, source)
-    present = {n: each for n, each in configured_sources(config).items() if find_marketplace_file(each.root(app.home, n))}
+    present = {
+        n: each for n, each in configured_sources(config).items() if find_marketplace_file(each.root(app.home, n))
+    }
     for name, each in present.items():
         if each == source:
             return {"marketplaceName": name, "installedRoot": each.root(app.home, name), "alreadyAdded": True}

@@ -9,7 +9,14 @@ from appserver.extensions.documents import Json, listed, string, strings, table
 if TYPE_CHECKING:
     from appserver.extensions.plugins.layout import PluginId
     from appserver.extensions.plugins.manifest import Manifest
-    from appserver.protocol.plugins import PluginDetail, PluginInterface, PluginMarketplaceEntry, PluginShareContext, PluginSource, PluginSummary
+    from appserver.protocol.plugins import (
+        PluginDetail,
+        PluginInterface,
+        PluginMarketplaceEntry,
+        PluginShareContext,
+        PluginSource,
+        PluginSummary,
+    )
 
 _MAX_PROMPTS = 3
 _MAX_PROMPT_CHARS = 128

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from appserver.extensions.skills.skill import Skill
 
-_GUIDE = """A skill is a folder with instructions for one kind of task, in a SKILL.md. Use a skill when the user names it \
-or when the task fits its description, and say that you are using it.
-Read its SKILL.md before you start, unless a <skill> message has already given you the text. Paths in it are relative to \
-its folder. Open only the further files that you need, and prefer its scripts and templates to writing your own. If a \
-skill cannot be read or does not fit, say so and go on without it.
+_GUIDE = """\
+A skill is a folder with instructions for one kind of task, in a SKILL.md.
+Use a skill when the user names it or when the task fits its description, and say that you are using it.
+Read its SKILL.md before you start, unless a <skill> message has already given you the text.
+Paths in it are relative to its folder. Open only the files that you need, and prefer its scripts to writing your own.
+If a skill cannot be read or does not fit, say so and go on without it.
 
 Skills:
 """

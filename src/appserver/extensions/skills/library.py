@@ -57,7 +57,9 @@ class SkillLibrary:
         self._watch: asyncio.Task[None] | None = None
         self._scanning = asyncio.Lock()
 
-    async def shelf(self, config: Config, cwd: str, *, thorough: bool, disabled: Collection[str] | None = None) -> Shelf:
+    async def shelf(
+        self, config: Config, cwd: str, *, thorough: bool, disabled: Collection[str] | None = None
+    ) -> Shelf:
         """Unless `thorough`, this leaves it to the watch to notice changes deep in a folder."""
         roots = [SkillRoot(*folder) for folder in skill_folders(self._app, config, cwd)]
         plugins = active_plugins(self._app, config, disabled)

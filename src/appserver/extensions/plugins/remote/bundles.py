@@ -64,7 +64,9 @@ class Bundles:
         async with self._changing:
             service, account = Service(self._app, "reconcile remote installed plugins"), self._snapshot.account()
             # One row that we cannot place fails the pass, since leaving it out would uninstall it.
-            wanted = {items.required_id(item): item for item in await service.all("installed", includeDownloadUrls="true")}
+            wanted = {
+                items.required_id(item): item for item in await service.all("installed", includeDownloadUrls="true")
+            }
             failed: set[str] = set()
             missing: set[str] = set()
             for plugin_id, item in wanted.items():
@@ -95,7 +97,9 @@ class Bundles:
         async with plugin_stage(self._app.home) as stage:
             manifest = await download(service, item, f"{stage}/bundle")
             if plugin_id.marketplace == items.GLOBAL and (apps := release.get("app_manifest")):
-                write_inside(manifest.root, manifest.locate(manifest.fields.get("apps")) or ".app.json", orjson.dumps(apps))
+                write_inside(
+                    manifest.root, manifest.locate(manifest.fields.get("apps")) or ".app.json", orjson.dumps(apps)
+                )
             await store(self._app.home, plugin_id, manifest, version, item["id"])
 
     async def install(self, remote_id: str, attempt_id: str | None = None) -> PluginInstallResponse:

@@ -86,7 +86,10 @@ async def list_marketplaces(
 
 
 def _hidden(config: Config) -> list[str]:
-    return [*([] if config.feature("remote_plugin") else [OWN]), *([] if config.feature("plugin_sharing") else [SHARED])]
+    return [
+        *([] if config.feature("remote_plugin") else [OWN]),
+        *([] if config.feature("plugin_sharing") else [SHARED]),
+    ]
 
 
 async def installed_marketplaces(app: App, config: Config) -> list[PluginMarketplaceEntry]:

@@ -71,7 +71,10 @@ async def save(app: App, params: PluginShareSaveParams) -> PluginShareSaveRespon
         )
     if discoverability == "LISTED":
         raise RpcError("discoverability LISTED is not supported for plugin/share/save; use UNLISTED or PRIVATE")
-    access = {"discoverability": discoverability, "share_targets": _targets(service, discoverability, params.get("shareTargets") or [])}
+    access = {
+        "discoverability": discoverability,
+        "share_targets": _targets(service, discoverability, params.get("shareTargets") or []),
+    }
     checked_manifest(path)
     archive = await asyncio.to_thread(pack, path)
     file = {"filename": f"{os.path.basename(path)}.tar.gz", "mime_type": "application/gzip", "size_bytes": len(archive)}
@@ -107,7 +110,9 @@ async def list_shares(app: App) -> list[PluginShareListItem]:
     service = _service(app, "list remote plugin shares", publishes=False)
     created = [item for item in await service.all("workspace/created") if items.plugin_id(item)]
     installed, paths = await service.installed("WORKSPACE") if created else {}, shared_paths(app.home)
-    return [{"plugin": items.summary(i, installed.get(i["id"])), "localPluginPath": paths.get(i["id"])} for i in created]
+    return [
+        {"plugin": items.summary(i, installed.get(i["id"])), "localPluginPath": paths.get(i["id"])} for i in created
+    ]
 
 
 async def delete(app: App, remote_id: str) -> None:
