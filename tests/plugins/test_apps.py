@@ -26,6 +26,8 @@ def _apps(service):
         return {"apps": [{"id": "mail", "name": "Mail"}, {"id": "x", "name": "X", "visibility": "HIDDEN"}]}
 
     described = {"id": "cal", "name": "My Calendar", "tools": [{"name": "add", "description": "Adds."}]}
+    # Codex sends the account's token to an MCP server only on OpenAI's own hosts.
+    (service.env["CODEX_CONNECTORS_TOKEN"],) = service.chatgpt.access_tokens
     service.route("POST /api/codex/ps/mcp", tools)
     service.route("GET /connectors/directory/list", directory)
     service.route("POST /ps/apps/batch", {"apps": [described]})

@@ -27,7 +27,7 @@ class SkillSources:
 
 def skill_folders(app: App, config: Config, cwd: str) -> list[tuple[str, SkillScope]]:
     """Where skills may be, plugins aside. Of two folders that hold the same skill, the earlier counts."""
-    project = down_from_root(cwd, config.get("project_root_markers", default=[".git"]))
+    project = down_from_root(cwd, config.values)
     own = (f"{app.home}/skills", os.path.expanduser("~/.agents/skills"), *app.get(SkillSources).extra_roots)
     folders: dict[str, SkillScope] = dict.fromkeys(own, "user")
     for folder in reversed(project):

@@ -38,7 +38,7 @@ class Place:
         self.app, self.user = app, os.path.expanduser("~")
         if cwd and not os.path.isdir(cwd):
             raise RpcError(f"there is no folder {cwd}")
-        self.repository = down_from_root(os.path.abspath(cwd), [".git"])[0] if cwd else None
+        self.repository = down_from_root(os.path.abspath(cwd), {})[0] if cwd else None
         self.root = self.repository or self.user
         self.claude = f"{self.root}/.claude"
         self.codex = f"{self.repository}/.codex" if self.repository else app.home
