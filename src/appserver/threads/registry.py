@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 # A stored thread goes soon, so that another process can take it over. An ephemeral one cannot come back.
 _UNLOAD_SECONDS, _UNLOAD_EPHEMERAL_SECONDS = 0.25, 60
-_REPLAY_BATCH = 64
+_REPLAY_BATCH = 256
 
 
 class Threads:
@@ -117,6 +117,12 @@ class Threads:
         unseen = itertools.chain(replay(chain, after, end), (each for each in closing if each[0] > after))
         while batch := await asyncio.to_thread(lambda: list(itertools.islice(unseen, _REPLAY_BATCH))):
             yield batch
+
+    async def turn_boundary(self, thread_id: str, number: int) -> int:
+        """A number before the start of the turn that holds `number`, and of every command that was running then."""
+        return await self.read(
+            thread_id, lambda s: max((each.before for each in s.outline.spans if each.number <= number), default=0)
+        )
 
     async def last_sequence(self, thread_id: str) -> int:
         """Every record so far has a number up to this, and every later one a greater."""

@@ -37,18 +37,14 @@ class Projection:
         self._asked: dict[str, records.ApprovalAsked] = {}
 
     def take(self, number: int, record: records.Record, now: int | None = None) -> list[Json]:
-        """Takes records in order. `now` stamps the events of those that carry no time."""
+        """Takes all records but deltas, in order. `now` stamps the events of those that carry no time."""
+        if type(record) is records.ItemStarted or type(record) is records.ItemCompleted:
+            return [self._item_event(number, record.turn_id, record.item, started=type(record) is records.ItemStarted)]
         match record:
-            case records.ItemStarted(turn_id, item):
-                return [self._item_event(number, turn_id, item, started=True)]
-            case records.ItemCompleted(turn_id, item):
-                return [self._item_event(number, turn_id, item, started=False)]
             case records.TurnStarted(turn):
                 return self._turn_started(number, turn)
             case records.TurnEnded(turn):
                 return self._turn_ended(number, turn)
-            case records.Deltas():
-                return self._deltas(number, record, now)
             case records.UsageCounted(turn_id, usage):
                 stamp = self._stamp(number, turn_id, now)
                 return [_event(stamp, "thread/tokenUsage/updated", {"tokenUsage": usage})]
@@ -63,6 +59,19 @@ class Projection:
             case records.ApprovalAnswered() if asked := self._asked.pop(record.id, None):
                 return self._approval_events(number, asked, record)
         return []
+
+    def delta_event(self, deltas: records.Deltas, now: int | None) -> Json:
+        """The event for each of `deltas`, with 0 for its number and None for its text."""
+        turn_id, item_id, method, _, extra = deltas
+        stamp, payload = self._stamp(0, turn_id, now), {"itemId": item_id, "delta": None, **extra}
+        event = _event(stamp, method, payload)
+        if method == "item/agentMessage/delta":
+            event["typedEvent"] = {"method": method, "params": stamp | payload}
+        return event
+
+    def skip_ahead(self) -> None:
+        """The thread's first turns will not be taken."""
+        self._preview = self._view["preview"]
 
     def _advance(self, at: int | None) -> None:
         if at and at > self._at:
@@ -80,16 +89,6 @@ class Projection:
             "turnId": turn_id,
             "timestamp": self._stamped[1],
         }
-
-    def _deltas(self, first: int, deltas: records.Deltas, now: int | None) -> list[Json]:
-        turn_id, item_id, method, texts, extra = deltas
-        events = []
-        for number, text in enumerate(texts, first):
-            stamp, payload = self._stamp(number, turn_id, now), {"itemId": item_id, "delta": text, **extra}
-            events.append(event := _event(stamp, method, payload))
-            if method == "item/agentMessage/delta":
-                event["typedEvent"] = {"method": method, "params": stamp | payload}
-        return events
 
     def _item_event(self, number: int, turn_id: str, item: Any, *, started: bool) -> Json:
         self._advance(item.get("startedAtMs" if started else "completedAtMs"))
@@ -127,10 +126,12 @@ class Projection:
 
     def _lifecycle_event(self, item: Json, method: str, payload: Json, kind: str | None = None) -> Json:
         stamp = self._stamp(item["sequence"], item["turnId"])
-        about = {"itemId": item["itemId"], "itemType": item["kind"], "ordinal": item["ordinal"]}
+        event = {**stamp, "type": kind or method, "payload": payload}
+        stamp["itemId"], stamp["itemType"] = item["itemId"], item["kind"]
+        stamp["ordinal"], stamp["status"] = item["ordinal"], item["status"]
         return {
-            "event": {**stamp, "type": kind or method, "payload": payload},
-            "typedEvent": {"method": method, "params": {**stamp, **about, "status": item["status"]}},
+            "event": event,
+            "typedEvent": {"method": method, "params": stamp},
             "canonicalEvent": {"method": "item/updated", "params": item},
         }
 

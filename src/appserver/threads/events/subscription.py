@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import now_ms
-from appserver.runtime.wire import notifications
+from appserver.runtime.wire import encode, notification, notifications
 from appserver.threads import records
 from appserver.threads.events.projection import Projection
 from appserver.threads.names import Names
@@ -73,7 +73,10 @@ class Subscription:
     async def seek(self, after: int | None) -> None:
         await self._mark()
         self._had = self.latest if after is None else min(after, self.latest)
-        if self._is_ephemeral and self._had < self.latest:
+        if not self._is_ephemeral and self._had and (start := await self._threads.turn_boundary(self._id, self._had)):
+            self._folded = start
+            self._projection.skip_ahead()
+        elif self._is_ephemeral and self._had < self.latest:
             thread = self._threads.live(self._id)
             if self.latest > 1:
                 raise RpcError(f"ephemeral threads keep no history: {self._id}")
@@ -139,7 +142,7 @@ class Subscription:
             self._is_live = True
 
     async def _replay(self) -> None:
-        """Even what the client has is folded, since an item's ordinal is the number at which it began."""
+        """Some of what the client has is folded too, since an item's ordinal is the number at which it began."""
         waiting = self._waiting
         async for batch in self._threads.replay(self._id, self._folded):
             merged = []
@@ -153,13 +156,21 @@ class Subscription:
             await self._peer.room()
 
     def _send(self, numbered: list[tuple[int, records.Record]], now: int | None = None) -> None:
-        events = []
+        messages: list[bytes] = []
         for number, record in numbered:
-            if number > self._folded:
-                self._folded = number + records.width(record) - 1
-                if self._folded > self._had or type(record) is not records.Deltas:
-                    events += self._projection.take(number, record, now)
-        if events and events[0]["event"]["sequence"] <= self._had:
-            events = [each for each in events if each["event"]["sequence"] > self._had]
-        if events:
-            self._peer.deliver(METHOD, notifications(METHOD, events))
+            if number <= self._folded:
+                continue
+            self._folded, known = number + records.width(record) - 1, max(0, self._had + 1 - number)
+            if type(record) is not records.Deltas:
+                messages += notifications(METHOD, self._projection.take(number, record, now)[known:])
+            elif texts := record.texts[known:]:
+                messages += _delta_messages(self._projection.delta_event(record, now), number + known, texts)
+        if messages:
+            self._peer.deliver(METHOD, messages)
+
+
+def _delta_messages(event: dict[str, Any], first: int, texts: list[str]) -> list[bytes]:
+    """All but the number and the text is encoded once."""
+    template = notification(METHOD, event).replace(b"%", b"%%").replace(b'"delta":null', b'"delta":%(text)s')
+    template = template.replace(b':0","sequence":0,', b':%(number)d","sequence":%(number)d,')
+    return [template % {b"number": number, b"text": encode(text)} for number, text in enumerate(texts, first)]

@@ -53,7 +53,7 @@ class Numbering:
 class Span:
     """A turn, the positions of its lines, and the ordinals at those positions."""
 
-    __slots__ = ("end", "end_ordinal", "reach", "start", "start_ordinal", "turn", "unnamed")
+    __slots__ = ("before", "end", "end_ordinal", "number", "reach", "start", "start_ordinal", "turn", "unnamed")
 
     def __init__(self, turn: Turn, start: int, ordinal: int, unnamed: int) -> None:
         self.turn, self.unnamed = turn, unnamed
@@ -61,6 +61,8 @@ class Span:
         self.start_ordinal = self.end_ordinal = ordinal
         # A command that outlives its turn completes past the turn's end.
         self.reach = start
+        # Its first number, and a number before that and before every command that was running at its start.
+        self.number = self.before = 0
 
 
 class Outline:
@@ -68,8 +70,8 @@ class Outline:
         self.spans: list[Span] = []
         self.by_id: dict[str, Span] = {}
         self.compactions: list[int] = []
-        # The lines that started commands which have not completed. These may outlive their turns.
-        self.running: dict[bytes, bytes] = {}
+        # The numbers and lines that started commands which have not completed. These may outlive their turns.
+        self.running: dict[bytes, tuple[int, bytes]] = {}
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
@@ -96,7 +98,7 @@ class Outline:
                 if ours and (at := data.find(_COMMAND, 0, 400)) > 0:
                     command = data[at : data.find(b'"', at + len(_COMMAND))]
                     if kind == "item_started":
-                        self.running[command] = data
+                        self.running[command] = int(ours), data
                     else:
                         self.running.pop(command, None)
             elif kind == "compacted":
@@ -107,11 +109,13 @@ class Outline:
                 unnamed = self.decoder.unnamed
                 for record in (found := self.decoder.decode(kind, data, position)):
                     self._take(record, position, int(ordinal or 0), unnamed)
-            number(line, sum(map(records.width, found)) if found else 1)
+            first = number(line, sum(map(records.width, found)) if found else 1)
             if ordinal:
                 self.next_ordinal = int(ordinal) + 1
             if span := self._open:
                 span.end, span.end_ordinal = self.end, self.next_ordinal
+                if not span.number:
+                    span.number, span.before = first, min([first, *(began for began, _ in self.running.values())]) - 1
 
     def _take(self, record: records.Record, position: int, ordinal: int, unnamed: int) -> None:
         match record:

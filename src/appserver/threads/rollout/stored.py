@@ -92,7 +92,7 @@ class StoredThread:
     def closing_records(self) -> list[records.Record]:
         """What ends the commands that were left running, and the last turn if it was cut short."""
         outline, unfinished = self.outline, dict[str, records.ItemStarted]()
-        lines = [("item_started", data) for data in outline.running.values()]
+        lines = [("item_started", data) for _, data in outline.running.values()]
         cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
         in_turn = (line[1::3] for span in cut_short for line in self.chain.lines(span.start, outline.end))
         decode = Decoder(self.chain.first_settings).decode
@@ -152,17 +152,19 @@ def first_preview(chain: Chain, end: int) -> str | None:
 
 
 def replay(chain: Chain, after: int, end: int) -> Iterator[tuple[int, records.Record]]:
+    """All but the model's context, of which clients see nothing."""
     numbering, decode = Numbering(), Decoder(chain.first_settings).decode
     for line in chain.lines(0, end):
         position, kind, _, ours, data = line
-        is_large = kind in CONTEXT_KINDS or kind in ITEM_KINDS
-        first = numbering.of(line) if is_large else 0
-        # The end of a turn repeats its last message, so the decoder has to see those.
-        if is_large and first <= after and b'"type":"AgentMessage"' not in data[:400]:
+        if ours == b"0" and kind != "token_count":
             continue
-        found = [] if ours == b"0" else decode(kind, data, position)
-        if not is_large:
-            first = numbering.of(line, sum(map(records.width, found)) or 1)
+        if kind in ITEM_KINDS:
+            if (first := numbering.of(line)) > after:
+                for record in decode(kind, data, position):
+                    yield first, record
+            continue
+        found = [] if ours == b"0" or kind in CONTEXT_KINDS else decode(kind, data, position)
+        first = numbering.of(line, sum(map(records.width, found)) or 1)
         for record in found:
             if first + records.width(record) - 1 > after:
                 yield first, record
