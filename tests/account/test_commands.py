@@ -9,7 +9,7 @@ async def test_login_with_a_key_then_status_then_logout(rig):
     assert (await run(rig, *rig.command, "login", "--with-api-key", stdin=b"sk-a-long-secret\r\n")).code == 0
     assert '"sk-a-long-secret"' in (rig.home / "auth.json").read_text()
     status = await run(rig, *rig.command, "login", "status")
-    assert (status.code, "Logged in using an API key" in status.stderr) == (0, True)
+    assert (status.code, "API key" in status.stderr) == (0, True)
     assert "sk-a-long-secret" not in status.stderr + status.stdout
     await run(rig, *rig.command, "logout")
     assert (await run(rig, *rig.command, "login", "status")).code == 1

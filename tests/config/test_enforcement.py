@@ -20,22 +20,24 @@ def files(rig, *names):
 
 
 async def test_a_profile_denies_and_carves(rig, model):
-    files(rig, "work/a.txt", "work/deep/er/x.env", "work/docs/a.md", "user/.ssh/id", "user/notes")
+    files(rig, "work/a.txt", "work/deep/er/x.env", "work/docs/a.md", "user/.ssh/id", "user/notes", "user/.ssh/open/a")
     profile = """
 [permissions.dev]
 extends = ":workspace"
-filesystem = { "~/.ssh" = "deny", ":workspace_roots" = { "**/*.env" = "deny", docs = "read" } }
+filesystem = { "~/.ssh" = "deny", "~/.ssh/open" = "write", ":workspace_roots" = { "**/*.env" = "deny", docs = "read" } }
 """
     rig.configure('default_permissions = "dev"', profile)
     commands = {
         "write": "echo >> a.txt",
         "read-docs": "grep content docs/a.md",
         "read-home": "grep content ~/notes",
+        "read-exception": "grep content ~/.ssh/open/a",
         "write-docs": "echo >> docs/a.md",
         "read-env": "grep content deep/er/x.env",
         "read-key": "grep content ~/.ssh/id",
     }
-    assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"write", "read-docs", "read-home"}
+    allowed = {"write", "read-docs", "read-home", "read-exception"}
+    assert await succeeding(await rig.start(), model, commands, sandbox=None) == allowed
 
 
 async def test_a_profile_may_write_elsewhere_and_not_in_the_workspace(rig, model):

@@ -161,6 +161,7 @@ async def test_features_follow_the_layers_and_then_the_client(rig, server):
 
     assert not await enabled()
     thread = await server.thread(config={"features.memories": True}, ephemeral=True)
+    assert not await enabled()
     first = await server("experimentalFeature/list", {"limit": 1, "threadId": thread})
     second = await server("experimentalFeature/list", {"limit": 1, "cursor": first["nextCursor"]})
     assert len({each["name"] for each in first["data"] + second["data"]}) == 2
@@ -172,3 +173,9 @@ async def test_features_follow_the_layers_and_then_the_client(rig, server):
     assert not await enabled()
     with pytest.raises(RpcError, match="invalid cursor: x"):
         await enabled(cursor="x")
+
+
+async def test_a_features_former_name_still_counts(rig):
+    rig.configure("", "[features]\ncodex_hooks = false")
+    features = (await (await rig.start())("experimentalFeature/list", {}))["data"]
+    assert [each["enabled"] for each in features if each["name"] == "hooks"] == [False]

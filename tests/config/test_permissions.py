@@ -155,3 +155,20 @@ async def test_broken_requirements_allow_nothing(rig):
     server = await start_managed(rig, requirements='allowed_sandbox_modes = "read-only"')
     with pytest.raises(RpcError, match=r"requirements.toml:1:1: invalid type"):
         await server("thread/start", {})
+
+
+@pytest.mark.differs("Codex has a proxy that limits domains")
+async def test_a_list_of_domains_means_no_network(rig):
+    rig.configure("", '[permissions.some]\nextends = ":workspace"\nnetwork = { enabled = true, domains.a = "allow" }')
+    assert (await (await rig.start())("thread/start", {"permissions": "some"}))["sandbox"]["networkAccess"] is False
+    server = await start_managed(rig, requirements='experimental_network.allowed_domains = ["example.com"]')
+    params = {"sandbox": "workspace-write", "config": {"sandbox_workspace_write.network_access": True}}
+    sandbox = (await server("thread/start", params))["sandbox"]
+    assert (sandbox["type"], sandbox["networkAccess"]) == ("workspaceWrite", False)
+    online = {"permissions.all": {"extends": ":workspace", "network": {"enabled": True}}}
+    assert (await server.turn(await server.thread(sandbox=None, permissions="all", config=online)))["error"] is None
+
+
+async def test_some_models_must_be_reviewed_automatically(rig):
+    server = await start_managed(rig, requirements='auto_review.required_on_models = ["scripted"]')
+    assert (await server("thread/start", {}))["approvalsReviewer"] == "auto_review"

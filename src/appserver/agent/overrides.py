@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.config import permissions
@@ -91,14 +91,18 @@ def overridden(
     # Here null clears the value, and only absence keeps it.
     if "serviceTier" in params:
         changes["service_tier"] = params["serviceTier"]
-    if chosen := _asked_for(config, cwd, params) or _reconsidered(config, cwd, settings, named):
+    asked = _asked_for(config, cwd, params)
+    if chosen := asked or _reconsidered(config, cwd, settings, named):
         changes |= {"sandbox": chosen.sandbox, "permission_profile": chosen.profile}
     changed = settings._replace(**changes)
     changed = changed._replace(approval_policy=canonical(changed.approval_policy), reviewer=canonical(changed.reviewer))
     Provider(app, config, changed.provider)
-    return (
-        _constrained(app, config, changed, settings if strict else changed) if config.requirements.values else changed
+    if not config.requirements.values:
+        return changed
+    insisted = given(
+        approval_policy=params.get("approvalPolicy"), reviewer=params.get("approvalsReviewer"), sandbox=asked
     )
+    return _constrained(app, config, changed, insisted if strict else ())
 
 
 def _folder(path: str) -> str:
@@ -128,11 +132,11 @@ def _reconsidered(config: Config, cwd: str, settings: Settings, named: set[str])
     return None
 
 
-def _constrained(app: App, config: Config, settings: Settings, before: Settings) -> Settings:
-    """A forbidden value that differs from `before` is refused, and any other is replaced."""
+def _constrained(app: App, config: Config, settings: Settings, insisted: Container[str]) -> Settings:
+    """A forbidden value is replaced, unless its field is `insisted` on: that is an error."""
 
     def objects(reason: str | None, field: str) -> bool:
-        if reason and getattr(settings, field) != getattr(before, field):
+        if reason and field in insisted:
             raise RpcError(f"invalid thread settings override: {reason}")
         if reason:
             warn(app.peers, [notice(f"A setting is disallowed by requirements, and falls back: {reason}")])

@@ -9,33 +9,26 @@ import re
 from collections.abc import Iterator
 
 # The sandbox supplies its own.
-_ALWAYS_THERE = ("/dev", "/proc")
+_ALWAYS_THERE = {"/dev", "/proc"}
 
 
-def denied_paths(entries: dict[str, str], required: list[str], max_depth: int | None) -> list[str]:
+def denied_paths(entries: dict[str, str], required: list[str], max_depth: int | None) -> tuple[set[str], set[str]]:
     """`entries` give the access to paths and patterns, and the nearest one decides. `required` has no exceptions."""
-    opened = [*_ALWAYS_THERE, *(os.path.realpath(path) for path, access in entries.items() if access != "deny")]
-    opened += (path for path, access in entries.items() if access != "deny")
-    denied = [path for path, access in ({"/": "deny"} | entries).items() if access == "deny"]
-    found = [path for pattern in denied for match in _expand(pattern, max_depth) for path in _around(match, opened)]
-    return list(dict.fromkeys(found + [path for pattern in required for path in _expand(pattern, None)]))
+    opened = {os.path.realpath(path) for path, access in entries.items() if access != "deny"}
+    patterns = [path for path, access in entries.items() if access == "deny" and path != "/"]
+    hidden = {os.path.realpath(path) for pattern in patterns for path in _expand(pattern, max_depth)}
+    if "/" not in opened:
+        # The root itself stays, with its links: each is as readable as what it leads to.
+        hidden |= {entry.path for entry in _names("/") if not entry.is_symlink()} - opened - _ALWAYS_THERE
+    fixed = {os.path.realpath(path) for pattern in required for path in _expand(pattern, None)}
+    inside = tuple(f"{path.rstrip('/')}/" for path in fixed)
+    return hidden | fixed, {path for path in opened - hidden if not f"{path}/".startswith(inside)}
 
 
 def _names(folder: str) -> list[os.DirEntry[str]]:
     with contextlib.suppress(OSError), os.scandir(folder) as listing:
         return list(listing)
     return []
-
-
-def _around(path: str, opened: list[str]) -> Iterator[str]:
-    """Covers `path`, but for what is `opened` inside it."""
-    if not any(each.startswith(path.rstrip("/") + "/") and each != path for each in opened):
-        yield path
-        return
-    for entry in _names(path):
-        # A link is as readable as what it leads to.
-        if entry.path not in opened and not entry.is_symlink():
-            yield from _around(entry.path, opened)
 
 
 def _expand(pattern: str, max_depth: int | None) -> Iterator[str]:

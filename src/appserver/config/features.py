@@ -27,6 +27,14 @@ FEATURES = {
     "remote_plugin": Feature(True, "List the plugins of the ChatGPT catalogue."),
 }
 
+# Names that older configurations still use.
+FORMER_NAMES = {
+    "hooks": "codex_hooks",
+    "multi_agent": "collab",
+    "memories": "memory_tool",
+    "exec_permission_approvals": "request_permissions",
+}
+
 # What a client may switch for the life of the process. Any layer of the configuration wins over that.
 SET_AT_RUNTIME = {
     "api_key_cyber_access_programs",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.config.document import ConfigError
 from appserver.config.shapes import absolute
@@ -69,6 +69,8 @@ def refusal(config: Config, chosen: Permissions) -> str | None:
             return requirements.not_allowed("permission_profile", name, allowed)
     if kind in ("dangerFullAccess", "externalSandbox") and requirements.get("permissions", "filesystem", "deny_read"):
         return requirements.not_allowed("sandbox_mode", _MODES[kind], ["read-only", "workspace-write"])
+    if kind in ("readOnly", "workspaceWrite") and chosen.sandbox.get("networkAccess") and requirements.limits_network():
+        return requirements.not_allowed("network_access", "true", ["false"])
     return requirements.refusal("sandbox_mode", _MODES[kind])
 
 
@@ -84,6 +86,9 @@ def permitted(config: Config, chosen: Permissions, cwd: str) -> Permissions:
     if not (reason := refusal(config, chosen)):
         return chosen
     default = config.requirements.get("default_permissions")
+    offline: Any = {**chosen.sandbox, "networkAccess": False} if chosen.sandbox.get("networkAccess") is True else None
+    if offline and not refusal(config, chosen := Permissions(offline, chosen.profile)):
+        return chosen
     for fallback in (choose(config, cwd, mode="read-only", profile=default), choose(config, cwd, mode="read-only")):
         if not refusal(config, fallback):
             return fallback
@@ -106,7 +111,7 @@ def _of_mode(mode: str, table: Table, cwd: str) -> SandboxPolicy:
 
 def _of_profile(table: Table, cwd: str) -> SandboxPolicy:
     network, cwd = table.get("network", {}), os.path.abspath(cwd)
-    # Limiting a command to some domains takes a proxy. Without one, none is safer than all.
+    # As with the requirements, a list of domains means no network.
     online = network.get("enabled", False) and network.get("domains", {"*": "allow"}) == {"*": "allow"}
     writable = [path for path, access in _entries(table, [cwd]).items() if access == "write"]
     if not writable:
@@ -180,11 +185,11 @@ def read_only_paths(config: Config, roots: Sequence[str], profile: ActivePermiss
     return carved + [root for root in roots if _access(entries, root) == "read"]
 
 
-def denied_read_paths(config: Config, roots: Sequence[str], profile: ActivePermissionProfile | None) -> list[str]:
+def denials(config: Config, roots: Sequence[str], profile: ActivePermissionProfile | None) -> tuple[set[str], set[str]]:
     required = config.requirements.get("permissions", "filesystem", "deny_read", default=[])
     table = _active_table(config, profile)
     if table is None and not required:
-        return []
+        return set(), set()
     from appserver.config.denials import denied_paths
 
     entries = {"/": "read"} if table is None else _entries(table, roots)

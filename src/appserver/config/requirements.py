@@ -28,6 +28,8 @@ REQUIREMENTS: dict[str, Shape] = {
     "enforce_residency": {"us"},
     "permissions": {"filesystem": {"deny_read": [Path]}, "*": shapes.PERMISSION_PROFILE},
     "mcp_servers": {"*": {"identity": {}}},
+    "experimental_network": {},
+    "auto_review": {"required_on_models": [str]},
     "models": {"new_thread": {"*": str}},
 }
 _ALLOWED = {
@@ -80,6 +82,12 @@ class Requirements:
     def not_allowed(self, key: str, value: Any, allowed: list[Any]) -> str:
         choices = ", ".join(map(str, allowed))
         return f"invalid value for `{key}`: `{value}` is not in the allowed set [{choices}] (set by {self.path})"
+
+    def limits_network(self) -> bool:
+        """Limiting a command to some domains takes a proxy. Without one, none is safer than all."""
+        network = self.get("experimental_network", default={})
+        lists = ("domains", "allowed_domains", "denied_domains", "managed_allowed_domains_only")
+        return any(map(network.get, lists))
 
     def imposed_on(self, values: Table) -> Table:
         if not self.values:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 
 from appserver.config import permissions
-from appserver.config.features import FEATURES
+from appserver.config.features import FEATURES, FORMER_NAMES
 from appserver.config.requirements import Requirements, canonical
 from appserver.config.tables import Table as Table
 from appserver.config.tables import lookup
@@ -56,7 +56,7 @@ class Config:
         return default if value is None else value
 
     def feature(self, name: str, default: bool | None = None) -> bool:
-        value = self.get("features", name)
+        value = self.get("features", name, default=self.get("features", FORMER_NAMES.get(name, name)))
         value = value.get("enabled") if isinstance(value, dict) else value
         if value is None:
             value = name in FEATURES and FEATURES[name].default if default is None else default
@@ -71,12 +71,12 @@ class Config:
         """The policy of `mode`, or the default one. Either gives way to the administrator's requirements."""
         return permissions.permitted(self, permissions.choose(self, cwd, mode=mode), cwd).sandbox
 
-    def denied_read_paths(self, roots: Sequence[str], profile: ActivePermissionProfile | None = None) -> list[str]:
-        """What sandboxed work may neither read nor write: absolute paths, which need not exist.
+    def denials(self, roots: Sequence[str], profile: ActivePermissionProfile | None) -> tuple[set[str], set[str]]:
+        """The real paths that sandboxed work may neither read nor write, and the exceptions inside them.
 
         `roots` and `profile` are the thread's `workspace_roots` and `permission_profile`.
         """
-        return permissions.denied_read_paths(self, roots, profile)
+        return permissions.denials(self, roots, profile)
 
     def read_only_paths(self, roots: Sequence[str], profile: ActivePermissionProfile | None = None) -> list[str]:
         """What stays read-only although a writable root is or holds it. A writable root inside one is writable."""

@@ -31,7 +31,6 @@ model_reasoning_summary model_verbosity service_tier analytics apps browser_use 
 _DEFAULTS: Table = {
     **dict.fromkeys([*_TYPED.split(), *CONFIG]),
     **{key: {} for key in ("model_providers", "mcp_servers", "plugins", "marketplaces", "profiles")},
-    "features": {name: feature.default for name, feature in FEATURES.items()},
     "allow_login_shell": True,
     "project_doc_max_bytes": 32 << 10,
     "project_doc_fallback_filenames": [],
@@ -65,6 +64,7 @@ _VERBATIM = {
 def effective(config: Config) -> tuple[Any, Any]:
     """The values and their origins, encoded once for as long as no file changes."""
     values = merge(_DEFAULTS, config.values)
+    values["features"] = {name: config.feature(name) for name in FEATURES} | (values["features"] or {})
     values |= {key: defaults | values[key] for key, defaults in _TABLE_DEFAULTS.items() if values[key] is not None}
     values |= {key: canonical(values[key]) for key in ("approval_policy", "approvals_reviewer") if values[key]}
     if values["tools"] is not None:

@@ -48,6 +48,10 @@ class Access(NamedTuple):
     def mode(self, real_path: str) -> Mode:
         return next(self.modes[each] for each in lineage(real_path) if each in self.modes)
 
+    def is_reopened(self, real_path: str) -> bool:
+        """Whether this is an exception inside a denied folder."""
+        return self.mode(os.path.dirname(real_path)) == "deny" and self.mode(real_path) != "deny"
+
     def covers(self, other: Access | None) -> bool:
         """Whether `other` allows nothing that this does not."""
         if other is None or other.network > self.network:
@@ -57,7 +61,8 @@ class Access(NamedTuple):
     def lifted(self) -> Access | None:
         """What is left once the user lets a command out: denied paths stay denied."""
         denied: dict[str, Mode] = {path: mode for path, mode in self.modes.items() if mode == "deny"}
-        return Access({"/": "write", **denied}, True) if denied else None
+        reopened: dict[str, Mode] = dict.fromkeys(filter(self.is_reopened, self.modes), "write")
+        return Access({"/": "write", **denied, **reopened}, True) if denied else None
 
 
 def resolve(
@@ -75,7 +80,7 @@ def resolve(
             temporary.append("/tmp")
         if not policy.get("excludeTmpdirEnvVar") and os.path.isabs(folder := os.environ.get("TMPDIR", "")):
             temporary.append(folder)
-    hidden = {os.path.realpath(path) for path in config.denied_read_paths(workspace, profile)}
+    hidden, reopened = config.denials(workspace, profile)
     granted = grant.writable
     real = {root: os.path.realpath(root) for root in dict.fromkeys([*roots, *granted, *temporary])}
     protected = [
@@ -91,7 +96,9 @@ def resolve(
     modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
     modes.update(dict.fromkeys((real[path] for path in granted), "write"))
     if hidden:
-        modes = {path: mode for path, mode in modes.items() if hidden.isdisjoint(lineage(path))}
+        visible = Access({"/": "read", **dict.fromkeys(reopened, "read"), **dict.fromkeys(hidden, "deny")}, False)
+        modes.update({path: "read" for path in reopened - modes.keys() if visible.is_reopened(path)})
+        modes = {path: mode for path, mode in modes.items() if visible.mode(path) != "deny"}
         modes.update(dict.fromkeys(hidden, "deny"))
     access = Access(modes, bool(policy.get("networkAccess")) or grant.network)
 

@@ -82,11 +82,15 @@ def _mounts(access: Access) -> list[str]:
                 (above, "write") for above in lineage(path) if above != "/" and access.mode(above) == "write"
             )
     options = ["--bind" if access.modes["/"] == "write" else "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    sealing: list[str] = []
     for path, mode in sorted(changes.items()):
         if mode != "deny":
             options += ["--bind" if mode == "write" else "--ro-bind", path, path]
         elif os.path.isdir(path):
-            options += ["--perms", "0000", "--tmpfs", path, "--remount-ro", path]
+            # The exceptions inside it need a way in, and mount points that are made before it turns read-only.
+            crossed = any(each.startswith(f"{path}/") for each in changes)
+            options += ["--perms", "0755" if crossed else "0000", "--tmpfs", path]
+            sealing += ["--remount-ro", path]
         else:
             options += ["--ro-bind", "/dev/null", path]
-    return options
+    return options + sealing
