@@ -1,4 +1,5 @@
 import base64
+import json
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from appserver.agent.transcript import paired
 from appserver.protocol.errors import RpcError
-from appserver.testing import respond, text
+from appserver.testing import fail, respond, text
 from support.turns import PNG, ended, prompt, said
 
 
@@ -24,6 +25,65 @@ async def test_instruction_files_come_from_the_root_down(rig, server, model):
     assert sent.index("FROM THE CLIENT") < sent.index("MINE") < sent.index("ROOT café") < sent.index("INNER")
     assert "OUTSIDE" not in sent
     assert "HIDDEN" not in sent
+
+
+async def test_a_projects_file_is_left_out_when_distrusted_or_without_a_budget(rig, server, model):
+    (rig.home / "AGENTS.md").write_text("MINE")
+    (rig.cwd / "AGENTS.md").write_text("THEIRS")
+    for config in ({"projects": {str(rig.cwd): {"trust_level": "untrusted"}}}, {"project_doc_max_bytes": 0}):
+        await server.turn(await server.thread(config=config))
+    assert [("MINE" in prompt(each), "THEIRS" in prompt(each)) for each in model.requests] == [(True, False)] * 2
+
+
+@pytest.mark.differs("the user is told what the model was not given")
+@pytest.mark.parametrize(
+    ("data", "warning"),
+    [(b"x" * 40_000 + b"UNSEEN", "first 32768 bytes"), ("UNSEEN".encode("utf-16"), "not UTF-8")],
+    ids=["long", "utf-16"],
+)
+async def test_an_instruction_file_that_cannot_be_given_whole_is_reported_once(rig, server, model, data, warning):
+    (rig.cwd / "AGENTS.md").write_bytes(data)
+    thread = await server.thread()
+    for _ in range(2):
+        await server.turn(thread)
+    assert [warning in event["message"] for event in server.events("warning")] == [True]
+    assert "UNSEEN" not in prompt(model.requests[-1])
+
+
+@pytest.mark.differs("links are held to the sandbox's limits on reading")
+async def test_an_instruction_file_cannot_link_to_what_the_sandbox_hides(rig, model):
+    (secret := rig.user / "secret").write_text("UNSEEN")
+    (rig.cwd / "AGENTS.md").symlink_to(secret)
+    rig.configure('default_permissions = "p"', f'[permissions.p.filesystem]\n"/" = "read"\n"{secret}" = "none"')
+    server = await rig.start()
+    await server.turn(await server.thread(sandbox=None))
+    assert "UNSEEN" not in prompt(model.requests[0])
+
+
+@pytest.mark.differs("the turn goes on without the picture")
+async def test_a_picture_that_the_provider_refuses_is_left_out(server, model):
+    model.default = lambda request: fail(400, "bad image") if b"input_image" in request.body else respond(text("ok"))
+    thread = await server.thread()
+    await server("turn/start", {"threadId": thread, "input": [*said("see"), {"type": "image", "url": PNG}]})
+    assert (await ended(server, thread))[0]["status"] == "completed"
+    assert "bad image" in (await server.event("warning"))["message"]
+    assert model.requests[-1]["input"][-1]["content"][0]["text"] == "see"
+
+
+async def test_the_notify_program_hears_of_a_completed_turn(rig, server):
+    heard = rig.cwd / "heard"
+    await server("fs/watch", {"watchId": "w", "path": str(heard)})
+    thread = await server.thread(
+        config={"notify": ["sh", "-c", 'printf %s "$1" > "$0.new"; mv "$0.new" "$0"', str(heard)]}
+    )
+    turn = await server.turn(thread, "it's $done")
+    await server.event("fs/changed")
+    report = json.loads(heard.read_text())
+    assert (report["turn-id"], report["input-messages"], report["last-assistant-message"]) == (
+        turn["id"],
+        ["it's $done"],
+        "ok",
+    )
 
 
 async def test_a_new_folder_is_appended_and_the_prefix_stays(rig, server, model):

@@ -75,6 +75,17 @@ async def test_only_a_forked_agent_sees_the_conversation(server, family):
     assert ["shared secret" in prompt(request) for request in family.child_requests] == [False, True]
 
 
+async def test_a_role_gives_an_agent_its_instructions(rig, server, model):
+    (rig.home / "agents").mkdir()
+    role = 'name = "scout"\ndescription = "LOOKS AROUND"\ndeveloper_instructions = "ONLY LOOK"\nmodel = "small"'
+    (rig.home / "agents" / "scout.toml").write_text(role)
+    family = Family(server, model, await server.thread())
+    await ended(server, await family.spawn(agent_type="scout"))
+    assert "LOOKS AROUND" in str(family.request)
+    assert ("ONLY LOOK" in prompt(family.child_requests[0]), family.child_requests[0]["model"]) == (True, "small")
+    assert "unknown agent_type" in await family.use("spawn_agent", message="x", agent_type="nobody")
+
+
 @pytest.mark.differs("a child follows its parent's present sandbox")
 async def test_a_child_runs_under_its_parents_present_sandbox(rig, server, family):
     family.child += [respond(shell("touch allowed")), respond(text("ok")), respond(shell("touch refused"))]

@@ -7,7 +7,16 @@ from appserver.testing import call, respond, shell
 from support.turns import ended, held_turn, offered, prompt, said
 
 
-async def test_a_steer_joins_the_running_turn(server, model):
+async def test_a_steer_cuts_short_the_response_that_is_streaming(server, model):
+    thread = await server.thread()
+    turn, _ = await held_turn(server, model, thread)
+    await server("turn/steer", {"threadId": thread, "expectedTurnId": turn, "input": said("no, this")})
+    assert (await ended(server, thread))[0]["status"] == "completed"
+    assert prompt(model.requests[1]).index("working") < prompt(model.requests[1]).index("no, this")
+
+
+async def test_a_steer_joins_the_running_turn(rig, model):
+    server = await rig.start("--disable", "instant_interrupt")
     thread = await server.thread()
     turn, release = await held_turn(server, model, thread)
     params = {"threadId": thread, "expectedTurnId": turn, "input": said("also this"), "clientUserMessageId": "c1"}

@@ -61,6 +61,17 @@ async def test_a_call_that_never_finished_has_an_output_in_the_next_request(rig,
     assert "slow" in offered(model.requests[-1])
 
 
+async def test_tools_may_be_declared_flat_as_older_clients_do(server, model):
+    flat = {"description": "d", "inputSchema": {"type": "object"}}
+    server.answer = lambda request: answer(request["params"]["namespace"])
+    model.will(respond(call("b", {}, "app")))
+    await server.turn(
+        await server.thread(dynamicTools=[flat | {"name": "a"}, flat | {"name": "b", "namespace": "app"}])
+    )
+    assert {"a", "app"} <= offered(model.requests[0])
+    assert model.tool_outputs() == ["app"]
+
+
 async def test_tools_that_a_provider_would_refuse_are_refused_at_the_start(server):
     for tools, error in [
         ([declared("a b")], "must match"),

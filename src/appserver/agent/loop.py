@@ -30,14 +30,17 @@ async def converse(turn: TurnRun) -> None:
             if turn.standing.was_dropped(turn):
                 await turn.standing.refresh(turn)
             tools = await toolbox(turn)
+            if turn.inbox:
+                await _take_inbox(turn)
+                continue
             try:
                 calls = await sample(turn, model_request(turn, specs(tools.values())))
             except TurnFailure as failure:
                 if any([await capability.recover(turn, failure) for capability in turn.capabilities]):
                     continue
                 raise
-            if calls:
-                await run_calls(turn, tools, calls)
+            if calls is None or calls:
+                await run_calls(turn, tools, calls or [])
                 await _take_inbox(turn)
             elif not await _take_inbox(turn):
                 go_on = [await capability.before_stop(turn) for capability in turn.capabilities]

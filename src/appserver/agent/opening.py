@@ -50,7 +50,7 @@ def opened(thread: LiveThread, view: Thread) -> ThreadStartResponse:
         "disabledPluginIds": settings.disabled_plugin_ids or [],
         "cwd": settings.cwd,
         "runtimeWorkspaceRoots": settings.workspace_roots,
-        "instructionSources": instruction_files(thread.app.home, settings.cwd, thread.config()),
+        "instructionSources": instruction_files(thread.app.home, settings, thread.config()),
         "approvalPolicy": settings.approval_policy,
         "approvalsReviewer": settings.reviewer,
         "sandbox": settings.sandbox,

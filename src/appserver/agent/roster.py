@@ -37,6 +37,7 @@ def _has_team(thread: LiveThread, config: Config) -> object:
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
 ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.compaction.capability:AutoCompaction": _always,
+    "appserver.agent.pictures:RefusedPictures": _always,
     "appserver.agent.briefing:Briefing": _always,
     "appserver.agent.tools.workspace:WorkspaceTools": _always,
     "appserver.agent.tools.plan:Planning": _always,
@@ -53,6 +54,7 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,
     "appserver.agent.tools.declared:DeclaredTools": lambda thread, config: thread.origin.dynamic_tools,
     "appserver.agent.delegation.team:Team": _has_team,
+    "appserver.agent.notify:Notify": lambda thread, config: config.get("notify"),
     # Each may start the next turn, and the user's messages come before the goal.
     "appserver.agent.queue:Queue": has_queue,
     "appserver.agent.goals.capability:Goals": has_goal,

@@ -80,7 +80,7 @@ class Runner:
         for capability in turn.capabilities:
             try:
                 await capability.before_end(turn)
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
                 log.error("a capability failed at the end of a turn", exc_info=error)
         try:
             await self._thread.end_turn(records.TurnEnded(turn.view()))
@@ -88,7 +88,10 @@ class Runner:
             self.turn, self.was_stopped = None, self._interrupted or turn.status == "interrupted"
         if not self.closing:
             for capability in turn.capabilities:
-                capability.after_turn(turn)
+                try:
+                    capability.after_turn(turn)
+                except RpcError as error:
+                    self._thread.notify("warning", {"message": f"The next turn cannot start: {error.message}"})
 
     async def _work(self, turn: TurnRun, work: Work) -> None:
         """The only stretch that an interrupt may cancel."""

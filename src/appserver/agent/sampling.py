@@ -30,19 +30,21 @@ if TYPE_CHECKING:
 _CALLS = ("function_call", "custom_tool_call")
 
 
-async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall]:
-    """The calls of a whole response. Those of a broken one never run, so a retry cannot run one twice."""
+async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall] | None:
+    """The calls of a whole response, or None when a steer cut it short.
+
+    The calls of a broken response never run, so a retry cannot run one twice.
+    """
     attempt, retries = 0, turn.provider.stream_retries
     while True:
         response = _Response(turn)
         for capability in turn.capabilities:
             await capability.before_attempt(turn, attempt)
         try:
-            async with aclosing(turn.provider.stream(request)) as batches:
-                async for events in batches:
-                    for event in events:
-                        response.take(event)
-                    await turn.thread.room()
+            if not await response.read(request):
+                response.close_open_item()
+                response.keep_what_was_said()
+                return None
         except BaseException as error:
             response.close_open_item()
             if isinstance(error, ModelError):
@@ -68,7 +70,25 @@ class _Response:
         self._completed: Completed | None = None
         self._open: Shown | None = None
 
-    def take(self, event: ModelEvent) -> None:
+    async def read(self, request: ModelRequest) -> bool:
+        """Whether it came to its end."""
+        turn = self._turn
+        turn.streaming = steer = asyncio.timeout(None)
+        try:
+            async with steer, aclosing(turn.provider.stream(request)) as batches:
+                async for events in batches:
+                    for event in events:
+                        self._take(event)
+                    await turn.thread.room()
+        except TimeoutError:
+            if not steer.expired():
+                raise
+            return self._completed is not None
+        finally:
+            turn.streaming = None
+        return True
+
+    def _take(self, event: ModelEvent) -> None:
         match event:
             case TextDeltas() if self._open:
                 self._open.stream(event)

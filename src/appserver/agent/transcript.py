@@ -10,7 +10,11 @@ from appserver.providers.conversation import Item
 
 ABORTED = "aborted: the turn ended before this call finished, so it may or may not have taken effect"
 
-_OUTPUT_TYPES = {"function_call": "function_call_output", "custom_tool_call": "custom_tool_call_output"}
+_OUTPUT_TYPES = {
+    "function_call": "function_call_output",
+    "custom_tool_call": "custom_tool_call_output",
+    "local_shell_call": "function_call_output",
+}
 _OUTPUTS = frozenset(_OUTPUT_TYPES.values())
 
 
@@ -41,7 +45,7 @@ def paired(items: Sequence[Item], first_index: int = 0) -> list[Item]:
     claimed: set[int] = set()
     for index, item in enumerate(items, first_index):
         kind = item["type"]
-        if kind in _OUTPUT_TYPES:
+        if kind in _OUTPUT_TYPES and item.get("call_id"):
             if waiting := outputs.get(item["call_id"]):
                 claimed.add(id(answer := waiting.popleft()))
             else:

@@ -17,7 +17,7 @@ from appserver.threads import records
 
 if TYPE_CHECKING:
     from appserver.agent.capability import Capability
-    from appserver.protocol.items import ThreadItem
+    from appserver.protocol.items import AgentMessageThreadItem, ThreadItem
     from appserver.protocol.threads import ThreadActiveFlag
     from appserver.protocol.turns import (
         AdditionalContextEntry,
@@ -67,10 +67,11 @@ class TurnRun:
         # What the user has sent and the model has not yet seen.
         self.inbox: deque[UserMessage] = deque()
         self.has_mail = asyncio.Event()
+        self.streaming: asyncio.Timeout | None = None
         self.status: TurnStatus = "inProgress"
         self.error: TurnError | None = None
         self.started_ms = now_ms()
-        self.last_message: ThreadItem | None = None
+        self.last_message: AgentMessageThreadItem | None = None
         # What this turn's requests have cost, cached input aside.
         self.tokens_spent = 0
         self.responses = 0
@@ -87,9 +88,12 @@ class TurnRun:
     def rejoin(self) -> None:
         self._own_context = None
 
-    def deliver(self, message: UserMessage) -> None:
+    def deliver(self, message: UserMessage, *, urgent: bool = False) -> None:
+        """An urgent message cuts short the response that is streaming. Running tools always finish first."""
         self.inbox.append(message)
         self.has_mail.set()
+        if urgent and self.streaming and self.streaming.when() is None:
+            self.streaming.reschedule(0)
 
     def enlist(self, capability: Capability, *, first: bool = False) -> None:
         """Brings in a feature that came into use while this turn ran."""
@@ -104,7 +108,7 @@ class TurnRun:
 
     def view(self) -> Turn:
         ended = None if self.status == "inProgress" else now_ms()
-        summary = [self.last_message] if self.last_message and self.status == "completed" else []
+        summary: list[ThreadItem] = [self.last_message] if self.last_message and self.status == "completed" else []
         return {
             "id": self.id,
             "rootTurnId": self.root_id,

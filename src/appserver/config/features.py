@@ -13,6 +13,7 @@ class Feature(NamedTuple):
 FEATURES = {
     "default_mode_request_user_input": Feature(False, "Let the model ask multiple-choice questions outside plan mode."),
     "goals": Feature(True, "Let a thread pursue a goal over many turns."),
+    "instant_interrupt": Feature(True, "Let a steer cut short the response that is streaming."),
     "multi_agent": Feature(True, "Let the model start sub-agents."),
     "exec_permission_approvals": Feature(False, "Let the model ask for a wider sandbox for one command."),
     "request_permissions_tool": Feature(False, "Let the model ask for a wider sandbox for a turn or a session."),

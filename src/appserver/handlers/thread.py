@@ -29,10 +29,11 @@ if TYPE_CHECKING:
 @method("thread/start")
 async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     """Make a thread, and subscribe to it."""
-    if declared := params.get("dynamicTools"):
-        from appserver.agent.tools.declared import check_declared
+    declared = None
+    if tools := params.get("dynamicTools"):
+        from appserver.agent.tools.declared import checked
 
-        check_declared(declared)
+        declared = checked(tools)
     settings, ephemeral = initial_settings(ctx.app, params), bool(params.get("ephemeral"))
     chosen = given(projectId=params.get("projectId"), daybreakEnabled=params.get("daybreakEnabled"))
     if chosen:
@@ -42,7 +43,7 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
             raise RpcError(f"{next(iter(chosen))} is not supported for ephemeral threads")
         await editing.check_project(ctx.app, params.get("projectId"))
     origin = new_origin(ctx.peer, params)._replace(
-        dynamic_tools=params.get("dynamicTools"), history_mode=params.get("historyMode") or "paginated"
+        dynamic_tools=declared, history_mode=params.get("historyMode") or "paginated"
     )
     thread = ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral)
     configure(thread, params)

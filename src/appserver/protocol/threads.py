@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import (
@@ -331,6 +332,16 @@ class NamespaceDynamicToolSpec(TypedDict):
 DynamicToolSpec = TypeAliasType("DynamicToolSpec", FunctionDynamicToolSpec | NamespaceDynamicToolSpec)
 
 
+class FlatDynamicToolSpec(TypedDict):
+    """The form of Codex 0.129, which is still accepted."""
+
+    namespace: NotRequired[str | None]
+    name: str
+    description: str
+    inputSchema: Any
+    deferLoading: NotRequired[bool]
+
+
 class EnvironmentCapabilityRootLocation(TypedDict):
     type: Literal["environment"]
     environmentId: str
@@ -373,7 +384,7 @@ class ThreadStartParams(TypedDict, total=False):
     daybreakEnabled: Annotated[bool | None, EXPERIMENTAL]
     daybreakProgramPropagationEnrolled: Annotated[bool | None, EXPERIMENTAL]
     environments: Annotated[list[TurnEnvironmentParams] | None, EXPERIMENTAL]
-    dynamicTools: Annotated[list[DynamicToolSpec] | None, EXPERIMENTAL]
+    dynamicTools: Annotated[list[DynamicToolSpec | SkipJsonSchema[FlatDynamicToolSpec]] | None, EXPERIMENTAL]
     selectedCapabilityRoots: Annotated[list[SelectedCapabilityRoot] | None, EXPERIMENTAL]
     mockExperimentalField: Annotated[str | None, EXPERIMENTAL]
     experimentalRawEvents: Annotated[bool, EXPERIMENTAL]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.agent.capability import Capability
+from appserver.agent.delegation.roles import Role, cast, roles
 from appserver.agent.inputs import text_input
 from appserver.agent.loop import converse
 from appserver.agent.offshoot import offshoot, share_clients
@@ -51,7 +52,9 @@ class Agent:
         runner = self.thread.get(Runner)
         if interrupt or not (runner.active and runner.active.kind == "regular"):
             await runner.make_way()
-        confined = _confined(self.thread.settings, sender.settings)
+        # A child may do what its parent may do now, whatever the parent could when it made the child.
+        inherited = sender.settings._replace(model=self.thread.settings.model, effort=self.thread.settings.effort)
+        confined = cast(inherited, _role(sender, self.thread.origin.agent_role))
         self.thread.apply_settings(confined)
         if turn := runner.active:
             turn.retune(confined)
@@ -104,16 +107,17 @@ class Team(Capability):
         self._threads = thread.app.get(Threads)
         self._spawned = 0
 
-    def spawn(self, turn: TurnRun, settings: Settings, *, with_context: bool) -> Agent:
+    def spawn(self, turn: TurnRun, settings: Settings, role: str | None, *, with_context: bool) -> Agent:
         self._make_room(turn)
-        parent, nickname = self.thread, _NICKNAMES[self._spawned % len(_NICKNAMES)]
+        nicknames = _role(turn, role).get("nickname_candidates") or _NICKNAMES
+        parent, nickname = self.thread, str(nicknames[self._spawned % len(nicknames)])
         self._spawned += 1
         details = {
             "parent_thread_id": parent.id,
             "depth": depth_of(parent.origin) + 1,
             "agent_path": None,
             "agent_nickname": nickname,
-            "agent_role": None,
+            "agent_role": role,
         }
         child = offshoot(
             parent,
@@ -124,6 +128,7 @@ class Team(Capability):
             thread_source="subagent",
             parent_id=parent.id,
             agent_nickname=nickname,
+            agent_role=role,
         )
         child.commit(records.ContextAdded(None, message("developer", _ROLE)))
         return self._join(turn, child)
@@ -179,6 +184,13 @@ def status_for_model(state: CollabAgentState) -> Any:
     return {"pendingInit": "pending_init", "notFound": "not_found"}.get(status, status)
 
 
-def _confined(child: Settings, parent: Settings) -> Settings:
-    """A child may do what its parent may do now, whatever the parent could when it made the child."""
-    return parent._replace(model=child.model, effort=child.effort)
+def _role(turn: TurnRun, name: str | None) -> Role:
+    if name is None:
+        return {}
+    # Models are trained to ask for these by name.
+    known: dict[str, Role] = {"default": {}, "explorer": {}, "worker": {}, **roles(turn.app.home, turn.config)}
+    if name not in known:
+        raise ToolError(f"unknown agent_type '{name}'")
+    if cause := known[name].get("unreadable"):
+        raise ToolError(f"cannot read the role '{name}': {cause}")
+    return known[name]

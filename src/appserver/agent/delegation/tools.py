@@ -29,7 +29,8 @@ async def spawn_agent(turn: TurnRun, call: ToolCall) -> str:
     with _shown(
         turn, call, "spawnAgent", [], prompt=task, model=settings.model, reasoningEffort=settings.effort
     ) as item:
-        agent = turn.thread.get(Team).spawn(turn, settings, with_context=optional(arguments, "fork_context", False))
+        role, fork = optional(arguments, "agent_type", "") or None, optional(arguments, "fork_context", False)
+        agent = turn.thread.get(Team).spawn(turn, settings, role, with_context=fork)
         await agent.send(turn, task, interrupt=False)
         item |= {"receiverThreadIds": [agent.thread.id], "agentsStates": {agent.thread.id: agent.state}}
     return _json(agent_id=agent.thread.id, nickname=agent.thread.origin.agent_nickname)

@@ -136,7 +136,7 @@ class Goals(Capability):
         return goal
 
     def _follow(self, turn: TurnRun, goal: ThreadGoal | None) -> None:
-        is_charged = turn is self._runner.turn and turn.kind == "regular" and not is_planning(turn.settings)
+        is_charged = turn.status == "inProgress" and turn.kind == "regular" and not is_planning(turn.settings)
         if not (goal and goal["status"] == "active" and is_charged):
             self._meter = None
         elif not self._meter or self._meter[0] is not turn:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from appserver.agent.capability import Capability
+from appserver.agent.capability import Capability, Section
 from appserver.agent.tool import Tool, function, lazy
 from appserver.agent.tuning import is_planning
 
@@ -83,6 +84,7 @@ _AGENTS = tuple(
             "instructions ask for sub-agents or parallel work. Agents that edit must be given different files.",
             {
                 "message": _text("The task, with all that the agent needs to know."),
+                "agent_type": _text("One of those listed under <sub_agents>, if any suits."),
                 "fork_context": {"type": "boolean", "description": "Give it a copy of this conversation too."},
                 "model": _text("Yours, unless the user names another."),
                 "reasoning_effort": _text("Yours, unless the user names another."),
@@ -114,7 +116,22 @@ _AGENTS = tuple(
 )
 
 
+_PROACTIVE = "The user has asked for sub-agents wherever working in parallel would make the result faster or better."
+
+
 class BuiltinTools(Capability):
+    async def sections(self, turn: TurnRun) -> Sequence[Section]:
+        if turn.kind == "review" or not _may_delegate(turn):
+            return ()
+        lines = [_PROACTIVE] if turn.settings.effort == "ultra" else []
+        home, config = turn.app.home, turn.config
+        if config.get("agents") or any(os.path.isdir(f"{folder}/agents") for folder in (home, *config.project_dirs)):
+            from appserver.agent.delegation.roles import roles
+
+            described = roles(home, config).items()
+            lines += [f"agent_type `{name}`: {role.get('description', '')}" for name, role in described]
+        return (Section("sub_agents", "developer", "\n".join(lines)),)
+
     async def tools(self, turn: TurnRun) -> Sequence[Tool]:
         if turn.kind != "regular":
             return ()
@@ -122,17 +139,19 @@ class BuiltinTools(Capability):
         tools: list[Tool] = []
         if not depth and (is_planning(turn.settings) or config.feature("default_mode_request_user_input")):
             tools.append(_ASK)
-        if (
-            depth < config.get("agents", "max_depth", default=1)
-            and config.feature("multi_agent")
-            and config.get("agents", "enabled", default=True)
-        ):
+        if _may_delegate(turn):
             tools += _AGENTS
         if not depth and self.thread.rollout and config.feature("goals"):
             tools += _GOALS
         if turn.provider.supports_web_search and (search := _web_search(turn)):
             tools.append(search)
         return tools
+
+
+def _may_delegate(turn: TurnRun) -> bool:
+    agents = turn.config.get("agents", default={})
+    has_room = depth_of(turn.thread.origin) < agents.get("max_depth", 1)
+    return bool(has_room and agents.get("enabled", True) and turn.config.feature("multi_agent"))
 
 
 def depth_of(origin: Origin) -> int:

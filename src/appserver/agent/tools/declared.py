@@ -46,8 +46,9 @@ class DeclaredTools(Capability):
         return tools
 
 
-def check_declared(declared: list[DynamicToolSpec]) -> None:
+def checked(given: Sequence[Any]) -> list[DynamicToolSpec]:
     """Refuses now what a provider would refuse on every turn of the thread."""
+    declared = _grouped(given)
     _check_functions([each for each in declared if each["type"] == "function"], None)
     seen: set[str] = set()
     for group in declared:
@@ -61,6 +62,23 @@ def check_declared(declared: list[DynamicToolSpec]) -> None:
             if not group["tools"]:
                 raise RpcError(f"dynamic tool namespace must contain at least one tool: {name}")
             _check_functions(group["tools"], name)
+    return declared
+
+
+def _grouped(given: Sequence[Any]) -> list[DynamicToolSpec]:
+    """Older clients list functions flat, each naming its namespace."""
+    declared: list[Any] = []
+    groups: dict[str, Any] = {}
+    for each in given:
+        name = each.pop("namespace", None)
+        if name is None:
+            declared.append({"type": "function", **each})
+            continue
+        if name not in groups:
+            groups[name] = {"type": "namespace", "name": name, "description": f"The tools of {name}.", "tools": []}
+            declared.append(groups[name])
+        groups[name]["tools"].append({"type": "function", **each})
+    return declared
 
 
 def _check_functions(functions: Sequence[Any], namespace: str | None) -> None:
