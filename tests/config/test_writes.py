@@ -104,3 +104,11 @@ async def test_two_processes_lose_no_write(rig):
 
     await asyncio.gather(write(await rig.start(), "a"), write(await rig.start(), "b"))
     assert len(tomllib.loads((rig.home / "config.toml").read_text())["desktop"]) == 80
+
+
+async def test_removing_a_table_keeps_the_next_ones_comment(rig, server):
+    (path := rig.home / "config.toml").write_text(COMMENTED)
+    edits = [edit('projects."/a"', None), edit("mcp_servers.more", {"command": "x", "enabled": False})]
+    await server("config/batchWrite", {"edits": edits})
+    assert "# Servers\n[mcp_servers.docs]" in path.read_text()
+    assert '\n\n[mcp_servers.more]\ncommand = "x"\nenabled = false\n\n[projects."/b"]' in path.read_text()

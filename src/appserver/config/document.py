@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import stat
 import tomllib
+from collections.abc import Callable
 
 from appserver.config.shapes import Shape, WrongValue, checked
 from appserver.config.tables import KeyPath, Table, lookup
@@ -42,9 +44,13 @@ def read_text(path: str) -> str:
         raise ConfigError("not UTF-8; save it in that encoding", path, data.count(b"\n", 0, error.start) + 1) from None
 
 
+# An edit parses the old text and the new, and the store then parses the new again.
+loads: Callable[[str], Table] = functools.lru_cache(8)(tomllib.loads)
+
+
 def parse(text: str, path: str) -> Table:
     try:
-        return tomllib.loads(text.removeprefix("\ufeff"))
+        return loads(text.removeprefix("\ufeff"))
     except RecursionError:
         raise ConfigError("nested too deeply", path) from None
     except ValueError as error:

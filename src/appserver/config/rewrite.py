@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import tomllib
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from appserver.config.document import loads
 from appserver.config.settings import version_of
-from appserver.config.tables import KeyPath, Table, lookup, replaced
+from appserver.config.tables import KeyPath, Table, lookup, replaced, split_key
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 
 Change = tuple[KeyPath, Any]
+
+_HEADER = re.compile(r'\s*\[\[?((?:[\w.-]|"(?:[^"\\]|\\.)+")+)\]\]?\s*(#|$)')
 
 
 def rewritten(text: str, old: Table, new: Table) -> str:
@@ -23,7 +26,7 @@ def rewritten(text: str, old: Table, new: Table) -> str:
     text = text.replace("\r\n", "\n") if crlf else text
     text += "\n" if text and not text.endswith("\n") else ""
     changes = list(_changes(old, new, ()))
-    if (result := _attempt(text, changes, new)) is None:
+    if (result := _checked(_by_section, text, changes, new)) is None:
         result = text
         for path, value in changes:
             old = replaced(old, path, value)
@@ -38,6 +41,8 @@ def _same(one: Any, other: Any) -> bool:
 
 def _changes(old: Table, new: Table, path: KeyPath) -> Iterator[Change]:
     for key, value in new.items():
+        if value is old.get(key):
+            continue
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             yield from _changes(old[key], value, (*path, key))
         elif not _same(old.get(key), value):
@@ -50,29 +55,89 @@ def _insist(text: str, path: KeyPath, wanted: Table) -> str:
     attempts = [[(path, lookup(wanted, path))]]
     attempts += ([(path[:end], None), (path[:end], lookup(wanted, path[:end]))] for end in range(len(path), 0, -1))
     for changes in attempts:
-        if (result := _attempt(text, changes, wanted)) is not None:
+        if (result := _checked(_as_a_whole, text, changes, wanted)) is not None:
             return result
     raise RpcError(
         f"failed to persist config.toml: `{path[0]}` is laid out in a way that cannot be edited", INTERNAL_ERROR
     )
 
 
-def _attempt(text: str, changes: list[Change], wanted: Table) -> str | None:
+def _checked(edit: Callable[[str, list[Change]], str], text: str, changes: list[Change], wanted: Table) -> str | None:
     """The new text, if a second parser agrees that it says what is `wanted`."""
     try:
-        document = tomlkit.parse(text)
-        for path, value in changes:
-            node: Any = document
-            for key in path[:-1]:
-                node = node[key]
-            if value is None:
-                del node[path[-1]]
-            else:
-                node[path[-1]] = _inline(value) if isinstance(node, InlineTable) else value
-        result = document.as_string()
-        return result if version_of(tomllib.loads(result)) == version_of(wanted) else None
+        result = edit(text, changes)
+        return result if version_of(loads(result)) == version_of(wanted) else None
     except (TOMLKitError, ValueError, LookupError):
         return None
+
+
+def _by_section(text: str, changes: list[Change]) -> str:
+    """Gives tomlkit only the table that changes: it is slow, and removes the next table's comment with this one."""
+    sections = _sections(text)
+    for path, value in changes:
+        inside = [each for each in sections if each.body and each.path[: len(path)] == path]
+        for section in inside:
+            section.body = ""
+        if inside and value is None:
+            continue
+        around = (each for each in sections if path[: len(each.path)] == each.path and (each.body or not each.path))
+        owner = max(around, key=lambda each: len(each.path))
+        if isinstance(value, dict) and lookup(loads(owner.body), path[: len(owner.path) + 1]) is None:
+            at = max((at for at, each in enumerate(sections) if each.path[:1] == path[:1]), default=len(sections) - 1)
+            sections[at + 1 : at + 1] = _added(path, value, "".join(map(str, sections[: at + 1])))
+        else:
+            owner.body = _as_a_whole(owner.body, [(path, value)])
+    return "".join(map(str, sections))
+
+
+class _Section:
+    """A table's header and lines, and the comments right above it."""
+
+    def __init__(self, path: KeyPath, comments: str, body: str) -> None:
+        self.path, self.comments, self.body = path, comments, body
+
+    def __str__(self) -> str:
+        return self.comments + self.body
+
+
+def _sections(text: str) -> list[_Section]:
+    """A guess: a string may hold what looks like a header."""
+    sections = [_Section((), "", "")]
+    lines: list[str] = []
+    for line in text.splitlines(keepends=True):
+        if header := _HEADER.match(line):
+            end = len(lines)
+            while end and lines[end - 1].lstrip().startswith("#"):
+                end -= 1
+            sections[-1].body = "".join(lines[:end])
+            sections.append(_Section(split_key(header[1]), "".join(lines[end:]), ""))
+            lines = [line]
+        else:
+            lines.append(line)
+    sections[-1].body = "".join(lines)
+    return sections
+
+
+def _added(path: KeyPath, table: Table, before: str) -> list[_Section]:
+    """A new table, set off by a blank line as its neighbours are."""
+    text = tomlkit.dumps(replaced({}, path, table))
+    text = f"{text}\n" if before.endswith("\n\n") else text
+    sections = _sections(text)[1:]
+    sections[0].comments = "\n" if before and not before.endswith("\n\n") else ""
+    return sections
+
+
+def _as_a_whole(text: str, changes: list[Change]) -> str:
+    document = tomlkit.parse(text)
+    for path, value in changes:
+        node: Any = document
+        for key in path[:-1]:
+            node = node[key]
+        if value is None:
+            del node[path[-1]]
+        else:
+            node[path[-1]] = _inline(value) if isinstance(node, InlineTable) else value
+    return document.as_string()
 
 
 def _inline(value: Any) -> Any:

@@ -16,7 +16,7 @@ from appserver.config.tables import merge as merge
 
 if TYPE_CHECKING:
     from appserver.protocol.config import ConfigLayerMetadata, ConfigLayerSource
-    from appserver.protocol.permissions import ActivePermissionProfile, AskForApproval, SandboxMode, SandboxPolicy
+    from appserver.protocol.permissions import ActivePermissionProfile, AskForApproval
 
 
 class Layer(NamedTuple):
@@ -66,10 +66,6 @@ class Config:
         default = "untrusted" if self.trust == "untrusted" else "on-request"
         policy: AskForApproval = canonical(self.get("approval_policy", default=default))
         return policy
-
-    def sandbox_policy(self, mode: SandboxMode | None = None, cwd: str = ".") -> SandboxPolicy:
-        """The policy of `mode`, or the default one. Either gives way to the administrator's requirements."""
-        return permissions.permitted(self, permissions.choose(self, cwd, mode=mode), cwd).sandbox
 
     def denials(self, roots: Sequence[str], profile: ActivePermissionProfile | None) -> tuple[set[str], set[str]]:
         """The real paths that sandboxed work may neither read nor write, and the exceptions inside them.

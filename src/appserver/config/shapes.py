@@ -19,6 +19,10 @@ class Path(str):
     """A path: `~` is the user's home, and a relative one starts at the folder of the file that names it."""
 
 
+class Word(str):
+    """A string that is not empty."""
+
+
 class Count(int):
     """An integer that is not negative."""
 
@@ -59,7 +63,8 @@ MCP_SERVER = {
     "oauth": {**keys("client_id client_secret callback_url", str), "callback_port": Count},
 }
 CONFIG: dict[str, Shape] = {
-    **keys("model review_model model_provider model_reasoning_effort plan_mode_reasoning_effort service_tier", str),
+    **keys("model review_model model_provider service_tier", str),
+    **keys("model_reasoning_effort plan_mode_reasoning_effort", Word),
     **keys("instructions developer_instructions compact_prompt profile default_permissions oss_provider", str),
     **keys("chatgpt_base_url openai_base_url mcp_oauth_callback_url", str),
     **keys("model_context_window model_auto_compact_token_limit tool_output_token_limit project_doc_max_bytes", Count),
@@ -67,7 +72,14 @@ CONFIG: dict[str, Shape] = {
     **keys("allow_login_shell hide_agent_reasoning show_raw_agent_reasoning check_for_update_on_startup", bool),
     **keys("model_instructions_file experimental_compact_prompt_file model_catalog_json sqlite_home log_dir", Path),
     **keys("notify project_root_markers project_doc_fallback_filenames", [str]),
-    **keys("hooks memories agents apps tui history desktop browser_use computer_use", {}),
+    **keys("hooks memories tui history desktop browser_use computer_use", {}),
+    **keys("include_environment_context include_permissions_instructions", bool),
+    **keys("experimental_realtime_ws_base_url experimental_realtime_webrtc_call_base_url", str),
+    **keys("experimental_realtime_ws_model experimental_realtime_ws_backend_prompt", str),
+    **keys("experimental_realtime_ws_startup_context experimental_realtime_start_instructions", str),
+    "agents": keys("max_threads max_depth", Count),
+    "apps": {"*": {"enabled": bool}},
+    "realtime": keys("type version voice", str),
     "approval_policy": APPROVAL_POLICY,
     "approvals_reviewer": REVIEWER,
     "sandbox_mode": SANDBOX_MODE,
@@ -115,15 +127,12 @@ CONFIG: dict[str, Shape] = {
 }
 # Codex knows these too. They are read where they are used, or by clients alone.
 CONFIG |= keys(
-    """allow_symlinked_codex_home apps_mcp_product_sku audio auto_review cloud code_mode daybreak disable_paste_burst
-    experimental_realtime_start_instructions experimental_realtime_webrtc_call_base_url
-    experimental_realtime_ws_backend_prompt experimental_realtime_ws_base_url experimental_realtime_ws_model
-    experimental_realtime_ws_startup_context experimental_thread_store experimental_thread_store_endpoint
-    experimental_use_unified_exec_tool file_opener ghost_snapshot goals include_apps_instructions
-    include_collaboration_mode_instructions include_environment_context include_environment_context_time
-    include_permissions_instructions js_repl_node_module_dirs js_repl_node_path mcp_enterprise_managed_auth
+    """allow_symlinked_codex_home apps_mcp_product_sku audio cloud code_mode daybreak disable_paste_burst
+    experimental_thread_store experimental_thread_store_endpoint experimental_use_unified_exec_tool file_opener
+    ghost_snapshot goals include_apps_instructions include_collaboration_mode_instructions
+    include_environment_context_time js_repl_node_module_dirs js_repl_node_path mcp_enterprise_managed_auth
     mcp_oauth_credentials_store mcp_optional_startup_grace_ms model_post_turn_compact_threshold_percent notice
-    orchestrator otel realtime responses responses_api_metadata rollout_trace suppress_unstable_features_warning
+    orchestrator otel responses responses_api_metadata rollout_trace suppress_unstable_features_warning
     tool_suggest windows""",
     None,
 )
@@ -161,6 +170,8 @@ def checked(value: Any, shape: Shape, folder: str | None, path: KeyPath = (), de
         return [checked(each, shape and shape[0], folder, path, depth + 1) for each in value]
     if isinstance(shape, set) and value not in shape:
         raise WrongValue(f"unknown variant `{value}`, expected one of `{'`, `'.join(sorted(shape))}`", path)
+    if shape is Word and not value:
+        raise WrongValue("an empty string", path)
     if shape is Count and value < 0:
         raise WrongValue(f"invalid value: {value}, expected a number that is not negative", path)
     return absolute(value, folder) if shape is Path and folder else value
@@ -171,7 +182,7 @@ def absolute(path: str, folder: str) -> str:
 
 
 def _kind(shape: Shape) -> type:
-    if isinstance(shape, set) or shape is Path:
+    if isinstance(shape, set) or shape in (Path, Word):
         return str
     if isinstance(shape, type):
         return int if shape is Count else shape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from appserver.config import permissions, views
 from appserver.config.document import ConfigError
@@ -14,6 +14,7 @@ from appserver.config.store import ConfigStore
 from appserver.config.tables import Table, split_key
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.rpc.methods import Context, method
+from appserver.rpc.paging import page
 from appserver.scopes.keys import exclusive, shared_read
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     )
     from appserver.protocol.requirements import ConfigRequirementsReadResponse
 
-T = TypeVar("T")
 _WRITE, _READ = exclusive("config"), shared_read("config")
 
 
@@ -46,15 +46,6 @@ def _load(ctx: Context, cwd: str | None = None, overrides: Table | None = None) 
         return ctx.app.get(ConfigStore).load(cwd, overrides)
     except ConfigError as error:
         raise RpcError(f"failed to read configuration layers: {error.details}", INTERNAL_ERROR) from None
-
-
-def _page(items: list[T], cursor: str | None, limit: int | None, name: str) -> tuple[list[T], str | None]:
-    if cursor is not None and not (cursor.isdecimal() and len(cursor) < 20):
-        raise RpcError(f"invalid cursor: {cursor}")
-    if (start := int(cursor or 0)) > len(items):
-        raise RpcError(f"cursor {start} exceeds total {name} {len(items)}")
-    end = len(items) if limit is None else start + max(limit, 1)
-    return items[start:end], str(end) if end < len(items) else None
 
 
 @method("config/read", scope=_READ)
@@ -111,7 +102,7 @@ def list_profiles(ctx: Context, params: PermissionProfileListParams) -> Permissi
         }
         for name in permissions.profile_ids(config)
     ]
-    data, cursor = _page(profiles, params.get("cursor"), params.get("limit"), "permission profiles")
+    data, cursor = page(profiles, params.get("cursor"), params.get("limit"), "permission profiles")
     return {"data": data, "nextCursor": cursor}
 
 
@@ -136,7 +127,7 @@ def list_features(ctx: Context, params: ExperimentalFeatureListParams) -> Experi
         }
         for name, feature in FEATURES.items()
     ]
-    data, cursor = _page(features, params.get("cursor"), params.get("limit"), "feature flags")
+    data, cursor = page(features, params.get("cursor"), params.get("limit"), "feature flags")
     return {"data": data, "nextCursor": cursor}
 
 
