@@ -179,3 +179,11 @@ async def test_a_features_former_name_still_counts(rig):
     rig.configure("", "[features]\ncodex_hooks = false")
     features = (await (await rig.start())("experimentalFeature/list", {}))["data"]
     assert [each["enabled"] for each in features if each["name"] == "hooks"] == [False]
+
+
+async def test_trust_follows_a_link_to_the_project(rig):
+    project_config(rig.cwd, 'model = "project"')
+    (rig.root / "link").symlink_to(rig.cwd)
+    rig.configure("", trust(rig.cwd))
+    server = await rig.start()
+    assert (await server("config/read", {"cwd": str(rig.root / "link")}))["config"]["model"] == "project"

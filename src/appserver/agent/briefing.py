@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
 from appserver.config.projects import down_from_root
+from appserver.workspace.sandbox.access import visibility
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -74,9 +75,8 @@ def instruction_files(home: str, settings: Settings, config: Config) -> list[str
     found = [path for folder in folders if (path := _first(folder, names))]
     if found:
         # A link in a repository must not hand the model what its commands may not read.
-        denied = config.denied_read_paths(settings.workspace_roots, settings.permission_profile)
-        hidden = tuple(os.path.realpath(path) + "/" for path in denied)
-        found = [path for path in found if not (os.path.realpath(path) + "/").startswith(hidden)]
+        visible = visibility(*config.denials(settings.workspace_roots, settings.permission_profile))
+        found = [path for path in found if visible.mode(os.path.realpath(path)) != "deny"]
     return list(dict.fromkeys(filter(None, (_first(home, _NAMES), *found))))
 
 

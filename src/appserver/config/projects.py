@@ -33,13 +33,19 @@ def find_project(cwd: str, values: Table, home: str) -> Project:
     """`values` must come from no project."""
     line = down_from_root(cwd, values)
     projects = values.get("projects", {})
-    inherited = _trust(projects, line[0]) or _trust(projects, _main_checkout(line[0]))
+    # Resolving links is most of the cost, and few paths have any.
+    linked = bool(projects) and os.path.realpath(cwd) != cwd
+
+    def trust(folder: str) -> str | None:
+        return _trust(projects, folder) or (_trust(projects, os.path.realpath(folder)) if linked else None)
+
+    inherited = trust(line[0]) or (_trust(projects, _main_checkout(line[0])) if projects else None)
     folders = tuple(
-        Folder(path, (_trust(projects, folder) or inherited) == "trusted")
+        Folder(path, (trust(folder) or inherited) == "trusted")
         for folder in line
         if os.path.isdir(path := os.path.join(folder, ".codex")) and os.path.realpath(path) != os.path.realpath(home)
     )
-    return Project(line[0], (_trust(projects, cwd) if len(line) > 1 else None) or inherited, folders)
+    return Project(line[0], trust(cwd) or inherited, folders)
 
 
 def down_from_root(cwd: str, values: Table) -> list[str]:
@@ -53,9 +59,7 @@ def down_from_root(cwd: str, values: Table) -> list[str]:
 
 
 def _trust(projects: Table, folder: str | None) -> str | None:
-    if not (projects and folder):
-        return None
-    entry = projects.get(folder) or projects.get(f"{folder}/") or projects.get(os.path.realpath(folder))
+    entry = folder and (projects.get(folder) or projects.get(f"{folder}/"))
     level: str | None = lookup(entry, ("trust_level",))
     return level
 

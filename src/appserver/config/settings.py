@@ -30,7 +30,7 @@ class Layer(NamedTuple):
 
 
 def version_of(values: Table) -> str:
-    """The same as Codex's, so that a client may read from one server and write through the other."""
+    """Of the values, as in Codex, so that a changed comment is no conflict."""
     import hashlib
 
     return "sha256:" + hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()

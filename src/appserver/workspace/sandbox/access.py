@@ -65,6 +65,11 @@ class Access(NamedTuple):
         return Access({"/": "write", **denied, **reopened}, True) if denied else None
 
 
+def visibility(hidden: set[str], reopened: set[str]) -> Access:
+    """What may be read, given `Config.denials`."""
+    return Access({"/": "read", **dict.fromkeys(reopened, "read"), **dict.fromkeys(hidden, "deny")}, False)
+
+
 def resolve(
     config: Config, permissions: Permissions, workspace: Sequence[str], home: str, grant: Grant
 ) -> Access | None:
@@ -96,7 +101,7 @@ def resolve(
     modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
     modes.update(dict.fromkeys((real[path] for path in granted), "write"))
     if hidden:
-        visible = Access({"/": "read", **dict.fromkeys(reopened, "read"), **dict.fromkeys(hidden, "deny")}, False)
+        visible = visibility(hidden, reopened)
         modes.update({path: "read" for path in reopened - modes.keys() if visible.is_reopened(path)})
         modes = {path: mode for path, mode in modes.items() if visible.mode(path) != "deny"}
         modes.update(dict.fromkeys(hidden, "deny"))
