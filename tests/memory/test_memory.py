@@ -61,6 +61,8 @@ async def test_a_thread_is_distilled_recalled_and_forgotten(rig, model, distille
     private = await server.thread()
     await server("thread/memoryMode/set", {"threadId": private, "mode": "disabled"})
     await server.turn(private, "private matter")
+    fork = (await server("thread/fork", {"threadId": private}))["thread"]["id"]
+    await server.turn(fork)
     await say(server, "passing thought", ephemeral=True)
     thread = await say(server, f"I like tabs. My key is {KEY}")
     await server.close()

@@ -6,6 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
+from appserver.protocol.errors import RpcError
 from appserver.testing import HttpReply, cut_off, fail, respond, stall, text
 from support.chatgpt import ACCOUNT_ID, sign_in
 
@@ -138,3 +139,13 @@ async def test_rate_limit_headers_reach_the_client(server, model):
 async def test_a_web_page_in_place_of_the_api_names_the_setting(server, model):
     model.will(HttpReply(b"<html></html>", headers={"content-type": "text/html"}))
     assert "check `base_url`" in (await server.turn(await server.thread()))["error"]["message"]
+
+
+@pytest.mark.differs("Codex speaks the Responses API to Ollama")
+async def test_the_built_in_ollama_provider_and_a_wrong_wire_api(rig, model):
+    rig.configure(wire_api="grpc")
+    server = await rig.start(env={"CODEX_OSS_BASE_URL": f"{model.url}/v1"})
+    assert (await server.turn(await server.thread(modelProvider="ollama")))["status"] == "completed"
+    assert posts(model)[0].path == "/v1/chat/completions"
+    with pytest.raises(RpcError, match="wire_api must be one of responses, chat, anthropic"):
+        await server.thread()

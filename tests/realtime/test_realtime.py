@@ -120,6 +120,8 @@ async def test_a_hand_off_runs_a_turn_and_a_second_one_steers_it(server, api, mo
     await server.event("item/agentMessage/delta")
     await api.delegate("c2", "and test it")
     assert (await api.next("function_call_output"))["item"]["call_id"] == "c2"
+    await api.next("response.create")
+    await api.send("response.done", response={"id": "r1"})
     go_on.set()
     await api.next("[BACKEND] Fixed.")
     assert (await api.next("function_call_output"))["item"]["call_id"] == "c1"
@@ -162,13 +164,15 @@ async def test_a_client_may_manage_hand_offs_or_take_them_as_items(server, api):
     assert (await api.next("Quietly:"))["item"]["content"][0]["text"].endswith("[BACKEND] ok")
 
 
-async def test_the_last_words_can_be_handed_to_the_thread(server, api, model):
+@pytest.mark.differs("Codex 0.173.0 passes on no last words of a v2 session")
+async def test_the_last_words_reach_the_next_turn(server, api, model):
     thread = await start(server, flushTranscriptTailOnSessionEnd=True, realtimeEndInstructions="Voice is off.")
     await api.hear("one more thing")
     await server.event("thread/realtime/transcript/done")
     await server("thread/realtime/stop", {"threadId": thread})
-    await server.event("turn/completed")
-    assert "one more thing" in json.dumps(model.requests[-1]["input"])
+    await server.turn(thread)
+    (sent,) = map(json.dumps, model.requests)
+    assert "one more thing" in sent and "Voice is off." in sent
 
 
 async def test_errors_and_closes(server, api):

@@ -65,7 +65,8 @@ class Catalog:
         except (HttpError, ModelError, RpcError, ValueError, LookupError, TypeError, AttributeError):
             self._due[key] = time.monotonic() + RETRY_SECONDS
             return
-        if models and models != self._lists.get(key):
+        # For OpenAI, an empty list drops that of a plan which the user has left.
+        if (models or provider.is_openai) and models != self._lists.get(key, {}):
             self._lists[key] = models
             lists = {name: [each._asdict() for each in kept.values()] for name, kept in self._lists.items()}
             with contextlib.suppress(OSError):

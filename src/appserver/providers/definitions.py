@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
@@ -47,4 +48,11 @@ def find(app: App, config: Config, provider_id: str) -> Definition | None:
         return table
     if provider_id == "openai" and (url := config.get("openai_base_url")):
         return BUILT_IN["openai"] | {"base_url": url}
+    if provider_id in ("ollama", "lmstudio") and (url := _local_url()):
+        return BUILT_IN[provider_id] | {"base_url": url}
     return BUILT_IN.get(provider_id)
+
+
+def _local_url() -> str | None:
+    port = os.environ.get("CODEX_OSS_PORT")
+    return os.environ.get("CODEX_OSS_BASE_URL") or (port and f"http://localhost:{port}/v1")

@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from appserver.providers.conversation import Completed, Item, ModelError, ModelEvent, ModelRequest
 from appserver.providers.decoding import Transcriber
+from appserver.providers.responses import checked
 from appserver.runtime.clock import new_id
 
 # It yields text as it comes, whole Responses items such as a `function_call`, and perhaps `Completed` with the usage.
@@ -24,7 +25,7 @@ async def stream(generate: Generate, request: ModelRequest, source: str) -> Asyn
                     completed = piece
                 else:
                     response.end_item()
-                    response.done({"call_id": new_id()} | piece if "name" in piece else dict(piece))
+                    response.done(checked({"call_id": new_id()} | piece if "name" in piece else dict(piece)))
                 yield response.drain()
     except ModelError:
         raise

@@ -78,7 +78,9 @@ def functions(tools: Iterable[Item], namespace: Item | None = None) -> list[Func
         elif tool["type"] in ("function", "custom"):
             group = namespace["name"] if namespace else None
             parameters = _FREE_TEXT if tool["type"] == "custom" else tool.get("parameters") or {"properties": {}}
-            description = tool.get("description") or ""
+            # The namespace's own description is said once, with its first tool.
+            about = namespace.get("description") if namespace and not found else None
+            description = "\n\n".join(filter(None, (tool.get("description"), about)))
             found.append(
                 Function(flat_name(group, tool["name"]), description, {"type": "object", **parameters}, tool, group)
             )

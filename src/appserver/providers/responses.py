@@ -77,9 +77,9 @@ class Decoder(decoding.Decoder):
             return
         match name:
             case "response.output_item.added" if event["item"]["type"] in _ITEMS:
-                self.emit(ItemAdded(_checked(event["item"], ())))
+                self.emit(ItemAdded(checked(event["item"], is_whole=False)))
             case "response.output_item.done" if event["item"]["type"] in _ITEMS:
-                self.done(_checked(event["item"], _ITEMS[event["item"]["type"]]))
+                self.done(checked(event["item"]))
             case "response.completed":
                 self._complete(event["response"])
             case "response.failed":
@@ -104,12 +104,13 @@ class Decoder(decoding.Decoder):
         self.complete(str(response.get("id") or ""), usage)
 
 
-def _checked(item: Item, fields: tuple[str, ...]) -> Item:
+def checked(item: Item, *, is_whole: bool = True) -> Item:
     """An item goes back in every later request, so a damaged one would spoil the thread for good."""
-    for field in fields:
+    for field in _ITEMS[item["type"]] if is_whole else ():
         expect(item[field], str)
     for field in ("id", "namespace", "phase"):
         expect(item.get(field) or "", str)
+    expect(item.get("action") or {}, dict)
     if item["type"] == "message":
         item["role"] = "assistant"
         item["content"] = [_part(part, "output_text") for part in item.get("content") or ()]
@@ -123,4 +124,4 @@ def _checked(item: Item, fields: tuple[str, ...]) -> Item:
 
 
 def _part(part: Item, kind: str) -> Item:
-    return {"type": kind, "text": expect(part["refusal" if part["type"] == "refusal" else "text"], str)}
+    return {"type": kind, "text": expect(part["refusal" if "refusal" in part and "text" not in part else "text"], str)}

@@ -22,11 +22,13 @@ def recall(app: App, config: Config) -> str | None:
 
 
 class Memory(Capability):
-    _has_caught_up = False
+    _has_caught_up = _is_offered = False
 
     async def sections(self, turn: TurnRun) -> Sequence[Section]:
         keeper = turn.app.get(Keeper)
-        if not self._has_caught_up and self._takes_part(turn):
+        is_users_own = self.thread.rollout is not None and not self.thread.origin.parent_id
+        self._is_offered = is_users_own and setting(turn.config, "generate_memories", True)
+        if self._is_offered and not self._has_caught_up:
             self._has_caught_up = True
             await keeper.catch_up(turn)
         text = (summary := recall(turn.app, turn.config)) and (
@@ -36,9 +38,5 @@ class Memory(Capability):
         return [Section("memories", "developer", text or "")]
 
     async def before_end(self, turn: TurnRun) -> None:
-        if self._takes_part(turn):
+        if self._is_offered and turn.kind == "regular":
             await turn.app.get(Keeper).note_turn(turn)
-
-    def _takes_part(self, turn: TurnRun) -> bool:
-        own = self.thread.rollout and not self.thread.origin.parent_id
-        return bool(own and turn.kind == "regular" and setting(turn.config, "generate_memories", True))

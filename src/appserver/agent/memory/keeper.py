@@ -50,7 +50,15 @@ class Keeper:
     async def note_turn(self, turn: TurnRun) -> None:
         settings = turn.settings
         latest = {"turn": turn.id, "ms": now_ms(), "provider": settings.provider, "model": settings.model}
-        await self._state.set(turn.thread.id, _LATEST, latest | {"cwd": settings.cwd})
+        thread_id, source = turn.thread.id, turn.thread.origin.forked_from_id
+
+        def note(values: Values) -> None:
+            values.set(thread_id, _LATEST, latest | {"cwd": settings.cwd})
+            # A fork holds its source's conversation, and so takes its mode.
+            if source and not values.get(thread_id, MODE):
+                values.set(thread_id, MODE, values.get(source, MODE))
+
+        await self._state.transact(note)
 
     async def set_mode(self, thread_id: str, mode: str) -> None:
         def change(values: Values) -> None:
@@ -116,7 +124,7 @@ class Keeper:
             if thread_id != turn.thread.id and modes.get(thread_id) != "disabled"
             if oldest <= latest["ms"] <= newest and distilled.get(thread_id) != latest["turn"]
         ]
-        return sorted(due, key=lambda each: -each[1]["ms"])[: setting(turn.config, "max_rollouts_per_startup", 2)]
+        return sorted(due, key=lambda each: (each[1].get("failed", 0), -each[1]["ms"]))[: setting(turn.config, "max_rollouts_per_startup", 2)]
 
     async def _distil(self, config: Config, thread_id: str, latest: Any) -> None:
         reset, text = self._state.get(_OWNER, _RESET), ""
@@ -132,6 +140,8 @@ class Keeper:
                 text = distilling.without_secrets((await complete(provider, request))[0]).strip()
         except (TurnFailure, RpcError) as error:
             log.warning("a thread was not distilled", thread=thread_id, cause=str(error))
+            # It goes to the back of the line, so that it cannot hold up the others.
+            await self._state.update(thread_id, _LATEST, lambda now: now and now | {"failed": now_ms()})
             return
         note = f"Project: {latest['cwd']}\n\n{text[: distilling.MAX_NOTE_CHARS]}\n"
 

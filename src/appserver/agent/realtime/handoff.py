@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 MAX_RELAYED_CHARS = 4000
 
 
+def quoted(transcript: list[dict[str, str]]) -> str:
+    return escape("\n".join(f"{each['role']}: {each['text']}" for each in transcript), quote=False)
+
+
 class Handoffs:
     def __init__(self, thread: LiveThread, uplink: Uplink, params: ThreadRealtimeStartParams) -> None:
         self._thread, self._uplink, self._params = thread, uplink, params
@@ -30,11 +34,10 @@ class Handoffs:
         self._call_id: str | None = None
         self._has_news = False
 
-    async def delegate(self, call_id: str | None, request: str, transcript: list[dict[str, str]]) -> None:
-        heard = "\n".join(f"{each['role']}: {each['text']}" for each in transcript)
+    async def delegate(self, call_id: str, request: str, transcript: list[dict[str, str]]) -> None:
         text = (
             f"<realtime_delegation>\n  <input>{escape(request, quote=False)}</input>\n"
-            f"  <transcript_delta>{escape(heard, quote=False)}</transcript_delta>\n</realtime_delegation>"
+            f"  <transcript_delta>{quoted(transcript)}</transcript_delta>\n</realtime_delegation>"
         )
         try:
             async with self._in_order:
@@ -43,10 +46,12 @@ class Handoffs:
         except RpcError as error:
             outcome = f"The agent could not start: {error.message}"
             self._thread.notify("thread/realtime/error", {"message": error.message})
-        if call_id and outcome:
-            self._uplink.answer_call(call_id, outcome)
-        elif call_id:
+        if not outcome:
             self._call_id = call_id
+            return
+        self._uplink.answer_call(call_id, outcome)
+        if not self._params.get("clientManagedHandoffs"):
+            self._uplink.ask_for_response()
 
     async def _turn(self) -> TurnRun:
         runner = self._thread.get(Runner)

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosedError
 
 from appserver.agent.prompts import prompt
 from appserver.agent.realtime import link, options
-from appserver.agent.realtime.handoff import Handoffs
+from appserver.agent.realtime.handoff import Handoffs, quoted
 from appserver.agent.realtime.options import RealtimeError, said
 from appserver.agent.realtime.transcript import Transcript
 from appserver.agent.realtime.uplink import Uplink
@@ -38,7 +38,6 @@ _WORDS = {
     "response.output_text.done": ("assistant", "text"),
 }
 _ENDED = "The voice conversation has ended. The user reads your messages again."
-_LAST_WORDS = "The voice conversation has ended. Act on its last words only if they ask for something."
 
 
 class Session:
@@ -106,14 +105,16 @@ class Session:
         # A full disk must not keep the client from hearing of the end.
         with contextlib.suppress(OSError):
             self._transcript.close("failed" if reason == "error" else "ended")
+            if self.params.get("flushTranscriptTailOnSessionEnd") and (tail := self._transcript.take_unhanded()):
+                self._add_context("user", "realtime_transcript", quoted(tail))
             self._instruct(self.params.get("realtimeEndInstructions") or _ENDED)
-        if self.params.get("flushTranscriptTailOnSessionEnd") and (tail := self._transcript.take_unhanded()):
-            self._thread.spawn(self._handoffs.delegate(None, _LAST_WORDS, tail))
         self._thread.notify("thread/realtime/closed", {"reason": reason})
 
     def _instruct(self, text: str) -> None:
-        tagged = f"<realtime_conversation>\n{text}\n</realtime_conversation>"
-        self._thread.commit(records.ContextAdded(None, message("developer", tagged)))
+        self._add_context("developer", "realtime_conversation", text)
+
+    def _add_context(self, role: str, tag: str, text: str) -> None:
+        self._thread.commit(records.ContextAdded(None, message(role, f"<{tag}>\n{text}\n</{tag}>")))
 
     async def _converse(self, socket: ClientConnection, opening: list[dict[str, Any]]) -> None:
         if not self.has_begun:
