@@ -20,8 +20,12 @@ async def one_turn(rig, **env):
     return await server.turn(await server.thread())
 
 
-@pytest.mark.differs("Codex does not retry a 429")
-@pytest.mark.parametrize("form", ["seconds", "date", "milliseconds", "message"])
+OUR_FORMS = pytest.mark.differs("we read these ways of naming a wait as well")
+
+
+@pytest.mark.parametrize(
+    "form", ["date", *(pytest.param(f, marks=OUR_FORMS) for f in ("seconds", "milliseconds", "message"))]
+)
 async def test_a_retry_waits_as_long_as_it_is_told(rig, model, form):
     times = []
 
@@ -97,7 +101,7 @@ async def test_openai_credentials_stay_away_from_other_providers(rig, model):
     assert not {"authorization", "chatgpt-account-id"} & request.headers.keys()
 
 
-@pytest.mark.differs("Codex sends model requests to a fixed host, whatever chatgpt_base_url says")
+@pytest.mark.differs("our model requests follow chatgpt_base_url, which keeps this test on loopback")
 async def test_a_chatgpt_sign_in_is_used_and_refreshed(rig):
     chatgpt = sign_in(rig)
     chatgpt.route("POST /codex/responses", respond(text("signed in")))
@@ -135,7 +139,7 @@ async def test_rate_limit_headers_reach_the_client(server, model):
     assert snapshot["secondary"] is None
 
 
-@pytest.mark.differs("Codex reports a closed stream")
+@pytest.mark.differs("the wording is ours")
 async def test_a_web_page_in_place_of_the_api_names_the_setting(server, model):
     model.will(HttpReply(b"<html></html>", headers={"content-type": "text/html"}))
     assert "check `base_url`" in (await server.turn(await server.thread()))["error"]["message"]

@@ -124,7 +124,9 @@ class Keeper:
             if thread_id != turn.thread.id and modes.get(thread_id) != "disabled"
             if oldest <= latest["ms"] <= newest and distilled.get(thread_id) != latest["turn"]
         ]
-        return sorted(due, key=lambda each: (each[1].get("failed", 0), -each[1]["ms"]))[: setting(turn.config, "max_rollouts_per_startup", 2)]
+        return sorted(due, key=lambda each: (each[1].get("failed", 0), -each[1]["ms"]))[
+            : setting(turn.config, "max_rollouts_per_startup", 2)
+        ]
 
     async def _distil(self, config: Config, thread_id: str, latest: Any) -> None:
         reset, text = self._state.get(_OWNER, _RESET), ""
