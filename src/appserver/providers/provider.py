@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import importlib
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 import orjson
@@ -90,8 +91,9 @@ class Provider:
                     if limits := rate_limits.snapshot(response.header):
                         self.app.broadcast("account/rateLimits/updated", {"rateLimits": limits})
                     if response.status == 200:
-                        async for events in _read(response, adapter.Decoder(request, self.source)):
-                            yield events
+                        async with aclosing(_read(response, adapter.Decoder(request, self.source))) as batches:
+                            async for events in batches:
+                                yield events
                         return
                     refusal = await response.read_all(MAX_ERROR_BYTES)
                     error = failures.from_status(response.status, endpoint.without_keys(refusal), response.header)
@@ -123,17 +125,18 @@ class Provider:
 async def _read(response: Stream, decoder: Decoder) -> AsyncGenerator[list[ModelEvent]]:
     parser, size = EventParser(), 0
     try:
-        while not decoder.completed:
-            chunk = await response.read()
-            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
-                raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
-            if chunk:
-                decoder.feed(parser.feed(chunk))
-            elif (kind := response.header("content-type") or "").startswith(("text/html", "application/json")):
-                raise ModelError(f"the provider answered with {kind} and no events: check `base_url` and `wire_api`")
-            else:
-                decoder.end()
-            yield decoder.drain()
+        async with aclosing(response.bursts()) as bursts:
+            async for burst in bursts:
+                if (size := size + len(burst)) > MAX_RESPONSE_BYTES:
+                    raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
+                decoder.feed(parser.feed(burst))
+                yield decoder.drain()
+                if decoder.completed:
+                    return
+        if (kind := response.header("content-type") or "").startswith(("text/html", "application/json")):
+            raise ModelError(f"the provider answered with {kind} and no events: check `base_url` and `wire_api`")
+        decoder.end()
+        yield decoder.drain()
     except HttpError as error:
         raise failures.disconnected(str(error)) from None
     except ModelError:

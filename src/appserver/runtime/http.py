@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 MAX_BODY_BYTES = 64 << 20
+_READ_AHEAD_BYTES = 1 << 18
+_BURST_SECONDS = 0.002
 
 
 class HttpError(Exception):
@@ -59,6 +61,47 @@ class Stream:
                     if len(chunk):
                         return bytes(chunk)
         return b""
+
+    async def bursts(self) -> AsyncGenerator[bytes]:
+        """The body, with chunks that come in quick succession joined, since servers send each event as a chunk."""
+        # A short body often comes whole, and its reader then stops here.
+        yield await self.read()
+        arrived, taken, ahead = asyncio.Event(), asyncio.Event(), bytearray()
+        reader = asyncio.create_task(self._read_ahead(ahead, arrived, taken))
+        try:
+            while ahead or not reader.done():
+                if not ahead:
+                    arrived.clear()
+                    with _as_http_error():
+                        async with asyncio.timeout(self._idle_timeout):
+                            await arrived.wait()
+                burst = bytes(ahead)
+                ahead.clear()
+                taken.set()
+                yield burst
+                if not reader.done() and len(ahead) < _READ_AHEAD_BYTES:
+                    await asyncio.wait([reader], timeout=_BURST_SECONDS)
+            if failure := reader.result():
+                raise failure
+        finally:
+            # pyreqwest swallows a cancellation that arrives together with its result.
+            while reader.cancel():
+                await asyncio.wait([reader], timeout=_BURST_SECONDS)
+
+    async def _read_ahead(self, ahead: bytearray, arrived: asyncio.Event, taken: asyncio.Event) -> HttpError | None:
+        try:
+            with _as_http_error():
+                while (chunk := await self._reader.read_chunk()) is not None:
+                    ahead += chunk
+                    arrived.set()
+                    if len(ahead) >= _READ_AHEAD_BYTES:
+                        taken.clear()
+                        await taken.wait()
+        except HttpError as error:
+            return error
+        finally:
+            arrived.set()
+        return None
 
     async def read_all(self, limit: int = MAX_BODY_BYTES) -> bytes:
         body = bytearray()
