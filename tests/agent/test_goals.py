@@ -93,6 +93,17 @@ async def test_a_goal_that_uses_no_tool_for_five_turns_is_blocked(server, model)
     assert ((await goal_of(server, thread))["status"], len(model.requests)) == ("blocked", 5)
 
 
+@pytest.mark.differs("the wording is ours")
+async def test_the_model_is_told_when_its_goal_is_cleared(server, model):
+    model.will(fail(500))
+    thread = await server.thread()
+    await set_goal(server, thread, objective="x")
+    await ended(server, thread)
+    await server("thread/goal/clear", {"threadId": thread})
+    await server.turn(thread)
+    assert "<thread_goal>\\nThe earlier text under this tag no longer applies" in prompt(model.requests[-1])
+
+
 async def test_a_goal_is_checked_and_cleared(server):
     thread = await server.thread()
     for params, error in [

@@ -4,7 +4,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond, shell
-from support.turns import ended, held_turn, offered, prompt, said
+from support.turns import ended, held_turn, prompt, said
 
 
 async def test_a_steer_cuts_short_the_response_that_is_streaming(server, model):
@@ -78,10 +78,12 @@ async def test_turn_settings_apply_from_the_next_step_to_the_end_of_the_turn(ser
     assert [request.get("reasoning", {}).get("effort") for request in model.requests] == [None, "high", None]
 
 
-async def test_a_thread_without_an_environment_has_no_commands(server, model):
-    await server.turn(await server.thread())
-    await server.turn(thread := await server.thread(), environments=[])
-    assert ["exec_command" in offered(request) for request in model.requests] == [True, False]
+async def test_a_thread_without_an_environment_runs_no_commands(rig, server, model):
+    thread = await server.thread()
+    for name, params in (("with", {}), ("without", {"environments": []})):
+        model.will(respond(shell(f"touch {rig.cwd}/{name}")))
+        await server.turn(thread, **params)
+    assert [path.name for path in rig.cwd.iterdir()] == ["with"]
     with pytest.raises(RpcError, match="unknown turn environment id `far`"):
         await server.begin(thread, environments=[{"environmentId": "far", "cwd": "/"}])
 
@@ -117,5 +119,8 @@ async def test_an_open_elicitation_keeps_the_model_waiting_for_its_command(serve
     params = {"threadId": await server.thread()}
     await server("thread/increment_elicitation", params)
     model.will(respond(shell("sleep 1; echo answered", yield_time_ms=250)))
-    await server.turn(params["threadId"])
+    await server.begin(params["threadId"])
+    await server.event("item/commandExecution/outputDelta")
+    await server("thread/decrement_elicitation", params)
+    await ended(server, params["threadId"])
     assert "answered" in model.tool_outputs()[0]

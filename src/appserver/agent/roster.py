@@ -29,9 +29,8 @@ def has_goal(thread: LiveThread, config: Config) -> object:
     return thread.rollout and config.feature("goals") and thread.app.get(UserState).get(thread.id, "goal")
 
 
-def _has_team(thread: LiveThread, config: Config) -> object:
-    module = sys.modules.get("appserver.agent.delegation.team")
-    return module and thread.peek(module.Team)
+def _has_used(thread: LiveThread, module: str, capability: str) -> object:
+    return module in sys.modules and thread.peek(load(f"{module}:{capability}"))
 
 
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
@@ -53,11 +52,15 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,
     "appserver.agent.tools.declared:DeclaredTools": lambda thread, config: thread.origin.dynamic_tools,
-    "appserver.agent.delegation.team:Team": _has_team,
+    "appserver.agent.delegation.team:Team": lambda thread, config: _has_used(
+        thread, "appserver.agent.delegation.team", "Team"
+    ),
     "appserver.agent.notify:Notify": lambda thread, config: config.get("notify"),
     # Each may start the next turn, and the user's messages come before the goal.
     "appserver.agent.queue:Queue": has_queue,
-    "appserver.agent.goals.capability:Goals": has_goal,
+    "appserver.agent.goals.capability:Goals": lambda thread, config: (
+        has_goal(thread, config) or _has_used(thread, "appserver.agent.goals.capability", "Goals")
+    ),
 }
 
 

@@ -10,7 +10,6 @@ from appserver.agent.compaction.size import BYTES_PER_TOKEN, estimate
 from appserver.agent.context import tagged
 from appserver.agent.prompts import prompt
 from appserver.agent.request import configured_text, model_request
-from appserver.agent.transcript import paired
 from appserver.protocol.errors import TurnFailure
 from appserver.providers.complete import complete
 from appserver.providers.conversation import Item, message, text_of
@@ -85,7 +84,9 @@ def _shrunk(items: list[Item], budget: int) -> list[Item]:
             break
         dropped.add(index)
         excess -= estimate(items[index])
-    return paired([item for index, item in enumerate(items) if index not in dropped])
+    # A call and its output go together.
+    calls = {items[index]["call_id"] for index in dropped if "call_id" in items[index]}
+    return [item for index, item in enumerate(items) if index not in dropped and item.get("call_id") not in calls]
 
 
 def _latest_from_user(context: list[Item], budget: int) -> list[Item]:

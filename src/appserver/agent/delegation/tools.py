@@ -13,6 +13,7 @@ from appserver.agent.delegation.team import Team, status_for_model
 from appserver.agent.tool import ToolCall, ToolError
 from appserver.agent.tools.arguments import clamped, optional, required_text, texts
 from appserver.protocol.errors import RpcError
+from appserver.threads import ids
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -89,6 +90,12 @@ async def resume_agent(turn: TurnRun, call: ToolCall) -> str:
 
 @contextlib.contextmanager
 def _shown(turn: TurnRun, call: ToolCall, tool: str, receivers: list[str], **details: Any) -> Iterator[Any]:
+    for receiver in receivers:
+        try:
+            ids.checked(receiver)
+        except RpcError:
+            # Codex could not read a rollout's item that named it.
+            raise ToolError(f"invalid agent id {receiver}") from None
     item: Any = {
         "type": "collabAgentToolCall",
         "id": call.id,

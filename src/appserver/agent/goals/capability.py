@@ -80,7 +80,8 @@ class Goals(Capability):
     async def sections(self, turn: TurnRun) -> Sequence[Section]:
         goal = self.stored.read()
         self._follow(turn, goal)
-        return (Section("thread_goal", "user", goal["objective"] if goal and goal["status"] == "active" else ""),)
+        objective = goal["objective"] if goal and goal["status"] == "active" and turn.kind != "review" else ""
+        return (Section("thread_goal", "user", objective),)
 
     async def before_request(self, turn: TurnRun) -> None:
         if self._meter and turn.tokens_spent > self._meter[1]:
