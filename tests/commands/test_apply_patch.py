@@ -150,3 +150,9 @@ async def test_the_turn_diff_sums_its_patches_and_git_can_undo_it(rig, server, m
     subprocess.run(["git", "apply", "-R"], input=last.encode(), cwd=rig.cwd, check=True)
     files = {path.name: path.read_bytes() for path in rig.cwd.iterdir() if path.is_file()}
     assert files == {"a.txt": b"one\ntwo\n", "old é": b"a\r\nb"}
+
+
+async def test_a_patch_may_be_one_step_of_a_script_and_is_sandboxed_with_it(rig, server, model, file):
+    steps = [f"apply_patch <<'EOF'\n{whole(body)}\nEOF" for body in (CHANGE, "*** Add File: ../user/x\n+x")]
+    (item,) = await run(server, model, shell("\n".join(["cat a.txt", *steps])))
+    assert (item["exitCode"], file.read_text(), os.listdir(rig.user)) == (1, "uno\ntwo\n", [])

@@ -1,5 +1,9 @@
 import pytest
 
+from appserver.config.requirements import Requirements
+from appserver.config.rules import RuleStore
+from appserver.config.settings import Config
+from appserver.runtime.app import App
 from appserver.testing import call, patch, respond, shell
 from support.commands import ESCALATED, decide, questions, run, type_into
 
@@ -201,3 +205,27 @@ async def test_one_command_may_get_more_and_stay_in_the_sandbox(rig, permissive,
     await run(permissive, model, first, shell(f"{OUTSIDE}2"), **ASKING)
     assert questions(permissive)[0]["additionalPermissions"]["fileSystem"]["write"] == [str(rig.user)]
     assert [path.exists() for path in (rig.user / "x", rig.root / "beyond", rig.user / "x2")] == [True, False, False]
+
+
+async def test_text_about_a_forced_removal_is_not_one(rig, server, model):
+    await run(server, model, shell("# don't; rm -f x\ncat >Makefile <<'EOF'\nclean:\n\trm -f x\nEOF"))
+    assert (rig.cwd / "Makefile").read_text() == "clean:\n\trm -f x\n"
+
+
+@pytest.mark.differs("Codex has a model review those commands, whoever the reviewer is")
+async def test_a_strict_grant_puts_the_turns_later_commands_to_approval(rig, permissive, model):
+    grant = {"permissions": {"fileSystem": {"write": [str(rig.user)]}}, "strictAutoReview": True}
+    permissive.answer = lambda request: grant if "permissions" in request["method"] else {"decision": "decline"}
+    await run(permissive, model, request_writing("../user"), shell(OUTSIDE), **ASKING)
+    assert (len(questions(permissive)), (rig.user / "x").exists()) == (2, False)
+
+
+@pytest.mark.parametrize(("decision", "expected"), [("forbidden", ["forbidden"]), ("allow", [])])
+def test_an_administrators_rules_only_restrict(tmp_path, decision, expected):
+    rule = {"pattern": [{"token": "git"}, {"any_of": ["push", "pull"]}], "decision": decision}
+    config = Config([], Requirements({"rules": {"prefix_rules": [rule]}}, {}, "requirements.toml"), {})
+    rules = RuleStore(App(str(tmp_path))).load(config)
+    assert ([each.decision for each in rules.matching(["git", "pull"])], bool(rules.problem)) == (
+        expected,
+        not expected,
+    )

@@ -1,3 +1,7 @@
+import os
+import signal
+from pathlib import Path
+
 import pytest
 
 from appserver.testing import call, respond, shell
@@ -124,13 +128,20 @@ async def test_view_image_shows_the_model_a_picture(rig, server, model):
     assert "No such file" in missing
 
 
-async def test_the_wait_goes_on_while_the_command_has_a_question_open(server, model):
-    thread = await server.thread()
-    await server("thread/increment_elicitation", {"threadId": thread})
-    model.will(respond(shell("sleep 0.6; echo answered", yield_time_ms=250)))
-    await server.begin(thread)
-    await server.event("item/commandExecution/outputDelta")
-    await server.wait(lambda m: m.get("method") == "item/completed" and "exitCode" in m["params"]["item"])
-    await server("thread/decrement_elicitation", {"threadId": thread})
-    await server.event("turn/completed")
-    assert model.tool_outputs()[0].endswith("answered\n")
+async def test_input_is_the_null_device_so_that_searches_look_at_the_folder(server, model):
+    (item,) = await run(server, model, shell("test -c /dev/stdin"))
+    assert item["exitCode"] == 0
+
+
+@pytest.mark.differs("the reaper is ours")
+async def test_a_killed_reaper_is_replaced(server, model):
+    sleeper, thread = Sleeper(), await server.thread(sandbox="danger-full-access")
+    await run(server, model, shell("true"), thread=thread)
+    pid = server.process.pid
+    (reaper,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    os.kill(int(reaper), signal.SIGKILL)
+    await until(lambda: not Path(f"/proc/{reaper}/cmdline").read_bytes())
+    await run(server, model, shell(str(sleeper), yield_time_ms=250), thread=thread)
+    await until(sleeper.count)
+    await server.kill()
+    await until(lambda: not sleeper.count())

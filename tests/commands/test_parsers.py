@@ -106,7 +106,19 @@ def test_what_is_called_plain_means_the_same_to_bash(arguments):
 
 @pytest.mark.parametrize(
     "script",
-    ["X=1 rm a >b", "if x; then rm a; fi", 'echo "$(rm a)"', "(rm a)&", "sudo -n rm a", "bash -c 'rm a'", "\\rm 'a'"],
+    [
+        "X=1 rm a >b",
+        "if x; then rm a; fi",
+        'echo "$(rm a)"',
+        "(rm a)&",
+        "sudo -n rm a",
+        "bash -c 'rm a'",
+        "\\rm 'a'",
+        "cat <<E\nit's\nE\nrm a",
+        "sh <<E\nrm a\nE",
+        "x # it's\nrm a",
+        "cat <<<E\nrm a",
+    ],
 )
 def test_a_command_is_found_inside_other_syntax(script):
     assert ["rm", "a"] in [found[:2] for found in possible_commands(script)]

@@ -161,3 +161,9 @@ async def test_a_flood_neither_grows_memory_nor_starves_requests(server):
         del server.log[api.since :]
     await api("terminate")
     assert peak_mib() - before < 64
+
+
+async def test_closing_a_terminals_input_ends_a_reader(api):
+    api.start("cat; echo over", tty=True)
+    api.write(b"half a line", closeStdin=True)
+    assert ((await api.end())["exitCode"], api.streamed().endswith(b"over\r\n")) == (0, True)

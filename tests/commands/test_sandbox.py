@@ -205,3 +205,11 @@ def test_a_seatbelt_profile_names_paths_by_parameter_and_inner_ones_last():
     assert parameters[:3] == ["-DP0=/", f"-DP1={odd}", f"-DP2={odd}/.git"]
     assert profile.index('file-write* (subpath (param "P1")') < profile.index('deny file-write* (subpath (param "P2")')
     assert "allow default" not in profile and "network" not in profile
+
+
+@pytest.mark.differs("Codex lets commands read them")
+async def test_stored_credentials_are_hidden(rig, server):
+    for name in ("auth.json", ".credentials.json"):
+        (rig.home / name).write_text('{"OPENAI_API_KEY": "sk-stored"}')
+    found = (await sh(server, "cat ../home/{auth.json,.credentials.json,config.toml}"))["stdout"]
+    assert ("sk-stored" in found, "scripted" in found) == (False, True)

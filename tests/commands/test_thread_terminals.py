@@ -98,3 +98,14 @@ async def test_a_command_that_a_kill_cut_short_stays_in_history_as_failed(rig, s
     await server.kill()
     (turn,) = (await (await rig.start())("thread/resume", {"threadId": thread}))["thread"]["turns"]
     assert (str(sleeper) in turn["items"][-1]["command"], turn["items"][-1]["status"]) == (True, "failed")
+
+
+async def test_a_command_that_ends_after_its_turn_is_stored_with_its_result(rig, server, model):
+    thread = await server.thread()
+    await run(server, model, shell("until [ -e go ]; do sleep 0.02; done; echo late", yield_time_ms=250), thread=thread)
+    (rig.cwd / "go").touch()
+    await server.wait(completed_command)
+    await server.close()
+    (turn,) = (await (await rig.start())("thread/resume", {"threadId": thread}))["thread"]["turns"]
+    commands = [item for item in turn["items"] if item["type"] == "commandExecution"]
+    assert [(item["status"], item["aggregatedOutput"]) for item in commands] == [("completed", "late\n")]

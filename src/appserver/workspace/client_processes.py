@@ -87,6 +87,7 @@ class ClientProcess:
         self.id: str | None = params.get(family.id_field)
         self._streamed = bool(launch.terminal or params.get("streamStdoutStderr"))
         self._writing = asyncio.Lock()
+        self._mid_line = False
         self.outputs: dict[Stream, Output] = {}
 
     async def run(self, cap: int | None, timeout_ms: int | None) -> int:
@@ -125,13 +126,14 @@ class ClientProcess:
         async with self._writing:
             try:
                 await stdin.write(data)
+                self._mid_line = not data.endswith((b"\n", b"\r")) if data else self._mid_line
             except OSError:
                 raise RpcError("stdin is already closed") from None
             if close:
                 if self._launch.terminal:
-                    # The first ends an unfinished line, if there is one.
+                    # In the middle of a line, the first only ends that line.
                     with contextlib.suppress(OSError):
-                        await stdin.write(_END_OF_INPUT * 2)
+                        await stdin.write(_END_OF_INPUT * (1 + self._mid_line))
                 stdin.close()
 
     def resize(self, size: TerminalSize) -> None:

@@ -68,15 +68,16 @@ class Command:
                 env=enclosure.env,
                 terminal=launch.terminal,
                 merged=launch.merged,
-                marked=enclosure.leaky,
+                # Not a closed pipe: programs such as ripgrep would read that in place of the folder.
+                no_input=not launch.open_stdin,
+                marked=not enclosure.contained,
+                contained=enclosure.contained,
                 pass_fds=enclosure.descriptors,
                 placeholders=enclosure.placeholders,
             )
         except BaseException:
             await enclosure.aclose()
             raise
-        if not (launch.open_stdin or launch.terminal):
-            child.stdin.close()
         return cls(child, enclosure)
 
     async def run(self, sink: Sink, timeout: float | None = None) -> int:

@@ -12,7 +12,8 @@ import termios
 from collections.abc import Callable
 from typing import NamedTuple
 
-_READ_BYTES = 1 << 18
+_READ_BYTES = 1 << 16
+_WIDE_PIPE_BYTES = 1 << 19
 
 
 class TerminalSize(NamedTuple):
@@ -119,10 +120,10 @@ class Pipe:
             self._loop.remove_writer(self._descriptor)
 
     def widen(self) -> None:
-        """Lets a flood arrive in fewer pieces, where the user's quota allows."""
+        """Lets a flood arrive with fewer pauses, where the user's quota allows."""
         if sys.platform == "linux" and self._descriptor is not None:
             with contextlib.suppress(OSError):
-                fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _READ_BYTES)
+                fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
     def resize(self, size: TerminalSize) -> None:
         if self._descriptor is not None:

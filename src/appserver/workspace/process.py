@@ -33,11 +33,16 @@ class Child:
     """A process and its group. Its owner must `aclose` it."""
 
     def __init__(
-        self, processes: Processes, process: subprocess.Popen[bytes], pipes: Sequence[Pipe], mark: str | None
+        self,
+        processes: Processes,
+        process: subprocess.Popen[bytes],
+        pipes: Sequence[Pipe],
+        mark: str | None,
+        contained: bool,
     ) -> None:
         self._processes, self._process, self.pid, self._mark = processes, process, process.pid, mark
         self.stdin, self.stdout, self.stderr = pipes
-        self._closed = False
+        self._contained, self._closed = contained, False
         self._exited = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         if sys.platform == "linux":
@@ -68,7 +73,7 @@ class Child:
 
     def kill(self) -> None:
         """Ends the group, and while its leader lives, the descendants that have left it."""
-        if not self._exited.is_set():
+        if not (self._exited.is_set() or self._contained):
             reaper.kill([self.pid], self._mark)
         self.signal(signal.SIGKILL)
 
@@ -96,6 +101,20 @@ async def exited(pid: int) -> None:
             os.close(pidfd)
 
 
+def _start_reaper() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _REAPER, "reaper", sys.executable, "-I", "-S", reaper.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        cwd="/",
+        # The interpreter may need these to start at all.
+        env={name: value for name, value in os.environ.items() if name.endswith("LD_LIBRARY_PATH")},
+        start_new_session=True,
+    )
+
+
 class Processes:
     closes_last = True
 
@@ -104,16 +123,7 @@ class Processes:
         self._children: dict[Child, Sequence[str]] = {}
         self._mark = ""
         self._numbers = itertools.count()
-        self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER, "reaper", sys.executable, "-I", "-S", reaper.__file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            cwd="/",
-            env={},
-            start_new_session=True,
-        )
+        self._reaper = _start_reaper()
 
     def spawn(
         self,
@@ -123,6 +133,8 @@ class Processes:
         env: Mapping[str, str] | None = None,
         terminal: TerminalSize | None = None,
         merged: bool = False,
+        no_input: bool = False,
+        contained: bool = False,
         marked: bool = False,
         pass_fds: Sequence[int] = (),
         placeholders: Sequence[str] = (),
@@ -130,6 +142,7 @@ class Processes:
         """With a `terminal`, or when `merged`, all output arrives on `stdout`.
 
         The daemons of a `marked` process are found by a variable that they inherit, and end with the server too.
+        A `contained` one takes its descendants with it, so they need not be searched for.
         """
         mark = None
         if marked:
@@ -143,12 +156,14 @@ class Processes:
                 theirs.callback(os.close, other)
                 return ours, other
 
+            source: tuple[int | None, int]
             if terminal:
                 output = connect(*os.openpty())
                 source = connect(os.dup(output[0]), os.dup(output[1]))
                 resize_terminal(output[0], terminal)
             else:
-                output, source = connect(*os.pipe()), connect(*reversed(os.pipe()))
+                output = connect(*os.pipe())
+                source = (None, subprocess.DEVNULL) if no_input else connect(*reversed(os.pipe()))
             errors = (None, output[1]) if terminal or merged else connect(*os.pipe())
             process = subprocess.Popen(
                 argv,
@@ -161,7 +176,7 @@ class Processes:
                 start_new_session=True,
             )
             on_failure.pop_all()
-        child = Child(self, process, [Pipe(ends[0]) for ends in (source, output, errors)], mark)
+        child = Child(self, process, [Pipe(ends[0]) for ends in (source, output, errors)], mark, contained)
         self._children[child] = placeholders
         self._tell_reaper()
         return child
@@ -209,6 +224,9 @@ class Processes:
             self._tell_reaper()
 
     def _tell_reaper(self) -> None:
+        if self._reaper.poll() is not None:
+            self._reaper.communicate()
+            self._reaper = _start_reaper()
         assert self._reaper.stdin
         placeholders = list({path for paths in self._children.values() for path in paths})
         line = reaper.describe([child.pid for child in self._children], self._mark, placeholders)

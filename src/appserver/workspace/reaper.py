@@ -49,11 +49,12 @@ def _read(pid: int, name: str) -> bytes:
         return file.readall()
 
 
-def remove_placeholder(path: str, descriptor: int) -> None:
+def remove_placeholder(path: str, descriptor: int, made_by_us: bool = False) -> None:
     """Leaves it while another sandbox holds it. Closes `descriptor`, which is the open folder."""
     with contextlib.suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.lstat(path).st_mode & stat.S_ISVTX and os.path.samestat(os.fstat(descriptor), os.lstat(path)):
+        status = os.fstat(descriptor)
+        if (made_by_us or status.st_mode & stat.S_ISVTX) and os.path.samestat(status, os.lstat(path)):
             os.rmdir(path)
     os.close(descriptor)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _TOKEN = re.compile(
     r"""(?P<space>[ \t]+)|(?P<joint>&&|\|\||[;|\n])|(?P<bare>[\w@%+=:,./-]+)|'(?P<single>[^']*)'"""
     r"""|"(?P<double>[^"\\$`]*)"|"(?P<expanding>(?:[^"\\]|\\.)*+)"|(?P<opening>\$\(|[&()`]|[{}](?=\s|$))"""
-    r"""|\\(?P<escaped>.)|(?P<other>.)""",
+    r"""|<<-?[ \t]*['"\\]?(?P<document>[A-Za-z_][\w-]*)['"]?|\\(?P<escaped>.)|(?P<other><<<|.)""",
     re.DOTALL,
 )
 _ASSIGNMENT = re.compile(r"\w+\+?=")
@@ -30,20 +30,33 @@ _TAKE_A_VALUE = {"-g", "--glob", "-t", "--type", "-m", "-A", "-B", "-C", "--incl
 
 
 def _split(script: str) -> tuple[list[list[str]], list[str], bool]:
-    """The commands, the quoted texts that may hold more of them, and whether every word is literal."""
+    """The commands, the texts that may hold more of them, and whether every word is literal."""
     commands: list[list[str]] = [[]]
     nested: list[str] = []
-    literal, in_word = True, False
-    for token in _TOKEN.finditer(script):
-        kind = token.lastgroup or ""
+    # The word that ends each here-document of this line, and the command that reads it.
+    documents: list[tuple[str, list[str]]] = []
+    literal, in_word, position = True, False, 0
+    while token := _TOKEN.match(script, position):
+        kind, position = token.lastgroup or "", token.end()
         text = token[kind]
         literal &= kind in ("space", "joint", "bare", "single", "double")
         # In zsh, a word that begins so names a program's path.
         literal &= in_word or kind != "bare" or not text.startswith("=")
         if kind in ("joint", "opening"):
             commands.append([])
+            while text == "\n" and documents:
+                delimiter, reader = documents.pop(0)
+                end = re.compile(rf"^\t*{re.escape(delimiter)}$|\Z", re.MULTILINE).search(script, position)
+                assert end
+                if reader and os.path.basename(reader[0]) in POSIX_SHELLS:
+                    nested.append(script[position : end.start()])
+                position = end.end()
+        elif kind == "document":
+            documents.append((text, commands[-1]))
         elif kind == "escaped" and text == "\n":
             continue
+        elif kind == "other" and text == "#" and not in_word:
+            position = line_end if (line_end := script.find("\n", position)) >= 0 else len(script)
         elif kind != "space":
             if kind == "expanding" and (start := re.search(r"\$\(|`", text)):
                 nested.append(text[start.start() :])
@@ -51,7 +64,7 @@ def _split(script: str) -> tuple[list[list[str]], list[str], bool]:
                 commands[-1][-1] += text
             else:
                 commands[-1].append(text)
-        in_word = kind not in ("space", "joint", "opening")
+        in_word = kind not in ("space", "joint", "opening", "document")
     return [words for words in commands if words], nested, literal
 
 

@@ -45,14 +45,15 @@ class Environments:
         script = f'[ -r "{startup}" ] && . "{startup}"; ' if startup else ""
         # What the startup files print comes before the two NULs. The third says that the list is whole.
         argv = [shell, "-lc", script + r"printf '\0\0'; /usr/bin/env -0; printf '\0'"]
-        child = self._app.get(Processes).spawn(argv, cwd="/", env=self.own, merged=True, marked=True)
-        child.stdin.close()
+        child = self._app.get(Processes).spawn(argv, cwd="/", env=self.own, merged=True, marked=True, no_input=True)
         listing = output = b""
         try:
             async with asyncio.timeout(_LOGIN_SECONDS):
                 while not listing.endswith(b"\0\0") and (chunk := await child.stdout.read()):
                     output = (output + chunk)[-(4 << 20) :]
                     listing = output.partition(b"\0\0")[2]
+                # Killing it now would end the agents that its startup files have started.
+                await child.wait()
         except TimeoutError:
             listing = b""
         finally:

@@ -74,12 +74,14 @@ def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
         return Verdict(unsandboxed=True)
     destructive = any(map(is_forced_removal, commands))
     widens = sandboxed and bool(request.escalated or request.wish)
-    if not (destructive or widens or turn.settings.approval_policy == "untrusted"):
+    if not (destructive or widens or turn.thread.get(Allowed).checks_everything(turn)):
         return Verdict()
     if not may_ask(turn, "sandbox_approval"):
-        raise ToolError("command rejected: a forced `rm` needs approval, and nobody can be asked. Leave out `-f`.")
+        what = "a forced `rm`" if destructive else "it"
+        raise ToolError(f"command rejected: {what} needs approval, and the approval policy lets nobody be asked")
     amendment = None if request.wish else _amendment(request.suggested_prefix, unruled)
-    return Verdict(True, request.escalated, request.justification or None, amendment)
+    why = request.justification or ("Run this command outside the sandbox?" if request.escalated else None)
+    return Verdict(True, request.escalated, why, amendment)
 
 
 def _amendment(suggested: list[str], unruled: list[list[str]]) -> list[str] | None:

@@ -6,7 +6,9 @@ import asyncio
 import contextlib
 import os
 import re
+import shlex
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -64,7 +66,9 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
             turn.start_item(item)
         env = {"LANG": "C.UTF-8"} | await environment(turn, request.shell, request.login) | _UNATTENDED
         terminal = TerminalSize() if request.tty else None
-        launch = Launch([request.shell, "-c", request.script], request.cwd, env, access, terminal, merged=True)
+        launch = Launch(
+            [request.shell, "-c", _runnable(request.script)], request.cwd, env, access, terminal, merged=True
+        )
         outside = launch._replace(access=access and access.lifted())
         began = time.monotonic()
         session = await _attempt(execution, outside if verdict.unsandboxed else launch, wait_ms)
@@ -92,6 +96,8 @@ def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
     if level != "use_default" and not may_escalate(turn):
         raise ToolError("command rejected: you cannot ask for escalated permissions under this approval policy")
     wants_more = level == "with_additional_permissions"
+    if wants_more and not turn.config.feature("exec_permission_approvals"):
+        raise ToolError("command rejected: additional permissions are turned off; use `require_escalated`")
     return Request(
         script=required_text(arguments, "cmd"),
         cwd=cwd,
@@ -103,6 +109,12 @@ def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
         justification=optional(arguments, "justification", ""),
         suggested_prefix=texts(arguments, "prefix_rule"),
     )
+
+
+def _runnable(script: str) -> str:
+    if not re.search(r"\bapply_patch\b", script):
+        return script
+    return f'apply_patch() {{ {shlex.quote(sys.executable)} -I -m appserver.workspace.patch "$@"; }}; {script}'
 
 
 async def _approve(execution: Execution, request: Request, verdict: Verdict, *, announce: bool = False) -> None:

@@ -57,7 +57,7 @@ async def carry_out(turn: TurnRun, item_id: str, text: str, cwd: str) -> str:
         turn.start_item(item)
         item["status"], diff = "declined", None
         try:
-            if outside or turn.settings.approval_policy == "untrusted":
+            if outside or turn.thread.get(Allowed).checks_everything(turn):
                 await _obtain_approval(turn, item_id, plan)
             item["status"] = "failed"
             writing = asyncio.ensure_future(asyncio.to_thread(_write, plan, _running_diff(turn)))
@@ -75,7 +75,7 @@ async def carry_out(turn: TurnRun, item_id: str, text: str, cwd: str) -> str:
             turn.complete_item(item)
             if diff is not None:
                 turn.notify("turn/diff/updated", {"diff": diff})
-    return "\n".join(["Success. Updated the following files:", *plan.summary, ""])
+    return plan.report()
 
 
 def _printable(error: Exception) -> str:

@@ -31,6 +31,11 @@ class Allowed:
         self.accepted: set[Hashable] = set()
         self._for_session = self._for_turn = _NOTHING
         self._turn_id = ""
+        # The turn in which the user granted permissions on condition that each use is reviewed.
+        self.strict_turn_id = ""
+
+    def checks_everything(self, turn: TurnRun) -> bool:
+        return turn.settings.approval_policy == "untrusted" or turn.id == self.strict_turn_id
 
     def grant(self, turn: TurnRun) -> Grant:
         return self._for_session.plus(self._for_turn) if turn.id == self._turn_id else self._for_session
@@ -103,6 +108,8 @@ async def request_permissions(turn: TurnRun, call: ToolCall) -> str:
         answer = await turn.seek_approval("item/permissions/requestApproval", question)
     answer = answer or {}
     granted, scope = wish.within(answer.get("permissions", {}), cwd), answer.get("scope", "turn")
+    if answer.get("strictAutoReview"):
+        turn.thread.get(Allowed).strict_turn_id, scope = turn.id, "turn"
     turn.thread.get(Allowed).add(turn, granted.grant, scope)
     files = {kind: paths for kind, paths in (("read", granted.readable), ("write", granted.grant.writable)) if paths}
     permissions = {"network": {"enabled": True} if granted.grant.network else None, "file_system": files or None}

@@ -26,11 +26,15 @@ class Plan:
         # From where to where, in order.
         self.moves: list[tuple[str, str]] = []
         self.changes: list[FileUpdateChange] = []
-        self.summary: list[str] = []
+        self._summary: list[str] = []
         for operation in parse(text):
             {"add": self._add, "delete": self._delete, "update": self._update}[operation.kind](operation)
         self.changes.sort(key=lambda change: change["path"])
-        self.summary.sort(key=lambda line: "AMD".index(line[0]))
+
+    def report(self) -> str:
+        """What to say once it has been carried out."""
+        lines = sorted(self._summary, key=lambda line: "AMD".index(line[0]))
+        return "\n".join(["Success. Updated the following files:", *lines, ""])
 
     def _entry(self, path: str) -> str:
         """The real path of the name itself, even when that is a link."""
@@ -66,7 +70,7 @@ class Plan:
         real, data = self._target(operation.path), new_file(operation.hunks)
         old, path = self._current(real), self._shown(operation.path, real)
         self.after[real] = (old or File(data))._replace(data=data)
-        self.summary.append(f"A {operation.path}")
+        self._summary.append(f"A {operation.path}")
         if old:
             # Shown as an update, so that the user sees what is overwritten.
             diff = hunks_between(old.data, data, context=1)
@@ -77,7 +81,7 @@ class Plan:
     def _delete(self, operation: Operation) -> None:
         real = self._entry(operation.path)
         old, self.after[real] = self._existing(real, "delete"), None
-        self.summary.append(f"D {operation.path}")
+        self._summary.append(f"D {operation.path}")
         path = self._shown(operation.path, real)
         self.changes.append({"path": path, "kind": {"type": "delete"}, "diff": readable(old.data)})
 
@@ -98,6 +102,6 @@ class Plan:
             diff += f"\n\nMoved to: {moved_to}"
         else:
             self.after[real] = new
-        self.summary.append(f"M {operation.move_to or operation.path}")
+        self._summary.append(f"M {operation.move_to or operation.path}")
         path = self._shown(operation.path, real)
         self.changes.append({"path": path, "kind": {"type": "update", "move_path": moved_to}, "diff": diff})

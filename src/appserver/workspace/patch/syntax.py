@@ -45,6 +45,8 @@ def in_script(script: str) -> ShellPatch | None:
     if _BEGIN not in script:
         return None
     heredoc = re.fullmatch(_HEREDOC, script)
+    if heredoc and f"\n{heredoc[3]}\n" in heredoc[4]:
+        return None
     commands = plain_commands(heredoc[1] if heredoc else script)
     if heredoc and commands:
         commands[-1].append(heredoc[4])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # What these hold decides what runs outside the sandbox later.
 PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
+_CREDENTIALS = ("auth.json", ".credentials.json")
 
 Mode = Literal["write", "read", "deny"]
 _RANKS = {"deny": 0, "read": 1, "write": 2}
@@ -44,6 +45,8 @@ class Access(NamedTuple):
     network: bool
     # Why commands cannot be held to this, if so.
     flaw: str | None = None
+    # What the configuration denies, which no approval opens.
+    denied: frozenset[str] = frozenset()
 
     def mode(self, real_path: str) -> Mode:
         return next(self.modes[each] for each in lineage(real_path) if each in self.modes)
@@ -60,7 +63,7 @@ class Access(NamedTuple):
 
     def lifted(self) -> Access | None:
         """What is left once the user lets a command out: denied paths stay denied."""
-        denied: dict[str, Mode] = {path: mode for path, mode in self.modes.items() if mode == "deny"}
+        denied: dict[str, Mode] = dict.fromkeys(self.denied, "deny")
         reopened: dict[str, Mode] = dict.fromkeys(filter(self.is_reopened, self.modes), "write")
         return Access({"/": "write", **denied, **reopened}, True) if denied else None
 
@@ -92,6 +95,7 @@ def resolve(
         os.path.join(root, name)
         for root in dict.fromkeys(real[each] for each in (*roots, *granted) if os.path.isdir(each))
         for name in PROTECTED_NAMES
+        if not root.endswith("/.git")
     ]
     linked = [path for path in protected if os.path.islink(path)]
     behind = [*map(os.path.realpath, linked), *(each for path in protected for each in _git_folders(path))]
@@ -100,12 +104,13 @@ def resolve(
     modes.update(dict.fromkeys(real.values(), "write"))
     modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
     modes.update(dict.fromkeys((real[path] for path in granted), "write"))
+    modes.update(dict.fromkeys(map(os.path.realpath, (os.path.join(home, name) for name in _CREDENTIALS)), "deny"))
     if hidden:
         visible = visibility(hidden, reopened)
         modes.update({path: "read" for path in reopened - modes.keys() if visible.is_reopened(path)})
         modes = {path: mode for path, mode in modes.items() if visible.mode(path) != "deny"}
         modes.update(dict.fromkeys(hidden, "deny"))
-    access = Access(modes, bool(policy.get("networkAccess")) or grant.network)
+    access = Access(modes, bool(policy.get("networkAccess")) or grant.network, None, frozenset(hidden))
 
     # A mount cannot pin a link, and a command that redirected one of these would choose its own limits.
     to_roots = [link for root in real if real[root] != root for link in _links(root)]
@@ -113,7 +118,7 @@ def resolve(
         if access.mode(os.path.dirname(link)) == "write":
             if link in to_roots:
                 modes = {path: "read" if mode == "write" else mode for path, mode in modes.items()}
-            return Access(modes, False, f"{link} is a symbolic link, which a command could redirect")
+            return access._replace(modes=modes, flaw=f"{link} is a symbolic link, which a command could redirect")
     return access
 
 

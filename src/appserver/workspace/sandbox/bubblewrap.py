@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import re
@@ -9,27 +10,29 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from appserver.workspace.process import exited
-from appserver.workspace.reaper import remove_placeholder
 from appserver.workspace.sandbox import placeholders, seccomp
 from appserver.workspace.sandbox.access import PROTECTED_NAMES, Access, Mode, SandboxError, lineage
 from appserver.workspace.sandbox.enclosure import Enclosure
 
 # Every child of ours has a session of its own already, so `--new-session` would only take it out of our reach.
 _ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+_SETSID = "/usr/bin/setsid" if os.path.exists("/usr/bin/setsid") else "setsid"
+_TEARDOWN_SECONDS = 10
 
 
 class Bubblewrap(Enclosure):
-    leaky = False
+    contained = True
 
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool, cwd: str, access: Access) -> None:
         program, calls = _find(access), seccomp.program(os.uname().machine, access.network)
+        # The terminal is taken inside, or Ctrl-C would reach bubblewrap and end everything.
+        command = [_SETSID, "-c", "--", *argv] if terminal else argv
         made = []
         with contextlib.ExitStack() as held:
             for path, mode in access.modes.items():
                 exposed = mode == "read" and access.mode(os.path.dirname(path)) == "write"
                 protected = exposed and os.path.basename(path) in PROTECTED_NAMES
-                if protected and (lock := placeholders.hold(path)) is not None:
-                    held.callback(remove_placeholder, path, lock)
+                if protected and placeholders.hold(path, held):
                     made.append(path)
             held.callback(os.close, filter_file := os.memfd_create("seccomp"))
             held.callback(os.close, status_file := os.memfd_create("status"))
@@ -40,8 +43,6 @@ class Bubblewrap(Enclosure):
         # bubblewrap itself runs outside the sandbox, so it must not load libraries from where commands write.
         for name in (loader := [name for name in env if name.startswith("LD_")]):
             options += ["--setenv", name, env[name]]
-        # The terminal is taken inside, or Ctrl-C would reach bubblewrap and end everything.
-        command = ["setsid", "-c", *argv] if terminal else argv
         outside = {name: value for name, value in env.items() if name not in loader}
         super().__init__([program, *options, "--", *command], outside, terminal=False)
         self.descriptors, self.placeholders = [filter_file, status_file], made
@@ -49,25 +50,35 @@ class Bubblewrap(Enclosure):
     async def aclose(self) -> bool:
         with self._held:
             status = os.pread(self.descriptors[1], 4096, 0)
-            # The namespace's first process ends after all others. Until then its mounts must stay covered.
-            if first := re.search(rb'"child-pid": (\d+)', status):
-                await exited(int(first[1]))
+            # The namespace's first process ends after all others. While they live, its mounts must stay covered.
+            if (first := re.search(rb'"child-pid": (\d+)', status)) and not _is_childless(pid := int(first[1])):
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(exited(pid), _TEARDOWN_SECONDS)
         return b'"exit-code"' in status
+
+
+def _is_childless(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as children:
+            return not children.read(1)
+    except OSError:
+        return False
 
 
 @cache
 def _installed() -> list[str]:
     paths = (os.path.join(folder, "bwrap") for folder in os.get_exec_path() if os.path.isabs(folder))
-    return [os.path.realpath(path) for path in paths if os.access(path, os.X_OK)]
+    return [path for path in paths if os.access(path, os.X_OK)]
 
 
 def _find(access: Access) -> str:
     for path in _installed():
-        # One that a command could have replaced is no sandbox.
-        if access.mode(path) != "write" or access.mode("/usr/bin") == "write":
+        # One that a command could have replaced, or linked to another program, is no sandbox.
+        places = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
+        if "write" not in map(access.mode, places) or access.mode("/usr/bin") == "write":
             return path
     _installed.cache_clear()
-    raise SandboxError("bubblewrap (`bwrap`) is not on PATH; install it with your system's package manager")
+    raise SandboxError("`bwrap` is not on PATH outside the writable folders; install your system's bubblewrap package")
 
 
 def _mounts(access: Access) -> list[str]:

@@ -11,8 +11,8 @@ _TAKE_TERMINAL = ("/bin/sh", "-c", 'exec "$@" <>"$(command -p tty)"', "sh")
 class Enclosure:
     """This base sets no limits."""
 
-    # Whether a process can leave the command's session and outlive it.
-    leaky = True
+    # Whether all that the command starts is sure to end with it.
+    contained = False
 
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool) -> None:
         self.argv = [*_TAKE_TERMINAL, *argv] if terminal else list(argv)

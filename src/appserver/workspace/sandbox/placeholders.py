@@ -9,32 +9,43 @@ import fcntl
 import os
 import stat
 
+from appserver.workspace.reaper import remove_placeholder
 from appserver.workspace.sandbox.access import SandboxError
 
 _ATTEMPTS = 1000
 
 
-def hold(path: str) -> int | None:
-    """Keeps something at `path`. Gives the lock, or None when the user's own file is there or none can be made."""
+def _is_empty(folder: str) -> bool:
+    with contextlib.suppress(PermissionError):
+        return not os.listdir(folder)
+    return False
+
+
+def hold(path: str, held: contextlib.ExitStack) -> bool:
+    """Keeps something at `path` until `held` closes. False when the user's own file is there, or none can be made."""
     for _ in range(_ATTEMPTS):
         try:
-            with contextlib.suppress(FileExistsError):
-                os.mkdir(path, stat.S_ISVTX | 0o755)
+            os.mkdir(path, stat.S_ISVTX | 0o755)
+            made = True
+        except FileExistsError:
+            made = False
         except OSError as error:
             folder = os.path.dirname(path)
             # A command could not make it either, unless it may change the folder's mode first.
             if os.stat(folder).st_uid != os.geteuid() or os.statvfs(folder).f_flag & os.ST_RDONLY:
-                return None
+                return False
             raise SandboxError(f"cannot protect {path}: {error.strerror}") from None
         with contextlib.suppress(FileNotFoundError, BlockingIOError), contextlib.ExitStack() as unless_held:
-            status = os.lstat(path)
-            if not (stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX):
-                return None
+            mode = os.lstat(path).st_mode
+            # Some file systems drop the sticky bit, so any empty folder may be another sandbox's.
+            if not (stat.S_ISDIR(mode) and (mode & stat.S_ISVTX or _is_empty(path))):
+                return False
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             unless_held.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
             if os.path.samestat(os.fstat(descriptor), os.lstat(path)):
                 unless_held.pop_all()
-                return descriptor
+                held.callback(remove_placeholder, path, descriptor, made)
+                return True
         os.sched_yield()
     raise SandboxError(f"cannot protect {path}: another process keeps it locked")
