@@ -60,7 +60,7 @@ async def test_a_heredoc_may_change_folder_first(rig, server, model):
     assert (rig.cwd / "my dir/n").read_text() == "$x\n"
 
 
-@pytest.mark.differs("Codex adds a final newline, and refuses bytes that are not UTF-8")
+@pytest.mark.differs("Codex refuses a file that is not UTF-8")
 async def test_untouched_bytes_and_modes_are_kept(server, model, file):
     file.write_bytes(b"\xef\xbb\xbfone\r\ncaf\xe9\nlast")
     file.chmod(0o751)
@@ -136,7 +136,7 @@ async def test_an_edit_made_while_the_user_decides_is_not_lost(server, model, fi
     assert (item["status"], file.read_text()) == ("failed", "one\nmine\n")
 
 
-@pytest.mark.differs("Codex's diff of a move has no rename lines")
+@pytest.mark.differs("Codex reports these patches in other steps")
 async def test_the_turn_diff_sums_its_patches_and_git_can_undo_it(rig, server, model, file):
     subprocess.run(["git", "init", "-q"], cwd=rig.cwd, check=True)
     (rig.cwd / "old é").write_bytes(b"a\r\nb")

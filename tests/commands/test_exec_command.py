@@ -107,7 +107,7 @@ async def test_an_interrupt_ends_a_command_that_ignores_sigterm(server, model, s
     assert server.events("item/completed")[-1]["item"]["status"] == "failed"
 
 
-@pytest.mark.differs("Codex leaves orphans")
+@pytest.mark.differs("Codex leaves orphans outside its sandbox")
 @pytest.mark.parametrize("sandbox", ["workspace-write", "danger-full-access"])
 @pytest.mark.parametrize("ending", ["kill", "close"])
 async def test_no_child_outlives_the_server(server, model, sandbox, ending):

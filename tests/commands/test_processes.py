@@ -96,7 +96,7 @@ async def test_the_whole_tree_ends(api, how):
     await until(lambda: not sleeper.count())
 
 
-@pytest.mark.differs("Codex queues the kill behind the write")
+@pytest.mark.differs("Codex acknowledges a write that never arrives")
 async def test_a_process_that_does_not_read_can_still_be_killed(api):
     api.start("sleep 60", streamStdin=True)
     stuck = api.write(bytes(1 << 20))

@@ -69,8 +69,8 @@ async def test_a_missing_folder_stays_protected_when_another_server_is_done_with
     assert sorted(os.listdir(rig.cwd)) == ["began", "go"]
 
 
-@pytest.mark.differs("the stand-ins are ours")
-async def test_stand_ins_do_not_move_the_projects_root(rig, server, model):
+@pytest.mark.differs("the placeholders are ours")
+async def test_placeholders_do_not_move_the_projects_root(rig, server, model):
     (rig.cwd / ".git").mkdir()
     (rig.cwd / "AGENTS.md").write_text("Be kind.")
     (sub := rig.cwd / "sub").mkdir()
@@ -79,8 +79,7 @@ async def test_stand_ins_do_not_move_the_projects_root(rig, server, model):
     assert (await server("thread/start", {"cwd": str(sub)}))["instructionSources"] == [str(rig.cwd / "AGENTS.md")]
 
 
-@pytest.mark.differs("Codex leaves its stand-ins behind")
-async def test_stand_ins_are_removed_after_a_kill(rig, server):
+async def test_placeholders_are_removed_after_a_kill(rig, server):
     server.send("command/exec", {"command": ["sh", "-c", "touch began; sleep 60"], "sandboxPolicy": WORKSPACE})
     await until((rig.cwd / "began").exists)
     await server.kill()
@@ -98,13 +97,13 @@ async def test_the_repository_behind_a_worktree_is_protected(rig, server):
     assert await succeeding(server, scripts, WORKSPACE | {"writableRoots": [str(rig.user)]}) == ["git status"]
 
 
-@pytest.mark.differs("Codex lets commands write to its home there")
+@pytest.mark.differs("Codex protects neither its home nor the way to a root")
 async def test_the_home_is_read_only_inside_a_writable_root(rig, server):
     scripts = ["touch ../a", "echo >>../home/config.toml", "mv ../home ../other", "mv ../work ../other"]
     assert await succeeding(server, scripts, WORKSPACE | {"writableRoots": [str(rig.root)]}) == ["touch ../a"]
 
 
-@pytest.mark.differs("the message is ours")
+@pytest.mark.differs("Codex follows such a link to a root")
 async def test_a_root_or_protected_folder_behind_a_writable_link_is_refused(rig, server):
     (rig.cwd / "out").symlink_to(rig.user)
     with pytest.raises(RpcError, match="out is a symbolic link"):
@@ -139,14 +138,12 @@ async def test_a_command_has_its_own_namespaces_a_filter_and_no_capabilities(ser
     assert [int(line.split()[1], 16) for line in status] == [0, 1, 2]
 
 
-@pytest.mark.differs("Codex passes some of its own")
 async def test_a_command_inherits_no_descriptor_and_leaves_no_process(server):
     sleeper = Sleeper()
     assert (await sh(server, f"setsid {sleeper} & ls /proc/$$/fd; :"))["stdout"].split() == ["0", "1", "2"]
     assert sleeper.count() == 0
 
 
-@pytest.mark.differs("the messages are ours")
 async def test_denied_paths_are_hidden_from_every_tool_even_after_approval(rig, model):
     (rig.user / "key").write_text("SECRET")
     (rig.cwd / "a.env").write_text("SECRET")
