@@ -6,7 +6,8 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import respond, stall, text
-from support.history import chat, coding_turn, fork, heard, listed, message, path_of, prompts, read, resume
+from appserver.threads.forking import MAX_COPIED_BYTES
+from support.history import chat, coding_turn, fork, heard, line, listed, message, path_of, prompts, read, resume
 
 
 async def test_stored_history_equals_what_was_streamed(rig, server):
@@ -271,12 +272,17 @@ async def test_archive_unarchive_and_delete(rig, server):
 
 
 @pytest.mark.differs("Codex refuses to delete a thread that has a fork")
-async def test_a_deleted_thread_is_hidden_until_its_last_fork_goes(rig, server):
+@pytest.mark.parametrize("is_long", [False, True])
+async def test_a_deleted_thread_is_hidden_until_the_last_fork_that_points_into_it_goes(rig, server, is_long):
     thread, _ = await chat(server, "one")
+    if is_long:
+        with (await path_of(server, thread)).open("ab") as file:
+            file.writelines([line("padding", "x" * (1 << 20))] * (MAX_COPIED_BYTES >> 20))
     child = (await fork(server, thread))["id"]
     grandchild = (await fork(server, child))["id"]
     for each in (thread, child):
         await server("thread/delete", {"threadId": each})
+    assert len(list(rig.home.rglob("rollout-*"))) == (3 if is_long else 1)
     await server.turn(grandchild, "two")
     assert prompts(await read(server, grandchild)) == ["one", "two"]
     assert (await listed(server), await listed(server, archived=True)) == ([grandchild], [])

@@ -1,4 +1,8 @@
-"""A new thread with another's history. It points into the source's rollout where it can, and copies where it cannot."""
+"""A new thread with another's history.
+
+A fork is a copy, since Codex shows the turns behind a pointer only once it has resumed their thread, and 0.129 never.
+A long history is pointed at all the same, as Codex does.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from appserver.runtime.files import locked
 from appserver.threads import records
 from appserver.threads.git_info import git_info
 from appserver.threads.live import LiveThread
-from appserver.threads.loading import Restored, admit, refuse_archived, restore
+from appserver.threads.loading import Restored, admit, end_last_line, refuse_archived, restore
 from appserver.threads.reader import Reader
 from appserver.threads.rollout import meta
 from appserver.threads.rollout.shelf import name_of
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
     from appserver.threads.rollout.chain import Chain
     from appserver.threads.rollout.stored import StoredThread
     from appserver.threads.settings import Origin, Settings
+
+MAX_COPIED_BYTES = 64 << 20
 
 
 class Cut(NamedTuple):
@@ -59,10 +65,12 @@ async def fork(threads: Threads, cut: Cut, origin: Origin, settings: Settings, *
     work: Callable[..., Restored] = _in_memory if ephemeral else _on_disk
     thread, closing = await asyncio.to_thread(work, threads, cut, origin, settings)
     try:
-        return admit(threads, (thread, [*closing, records.SettingsApplied(settings)]))
+        admit(threads, (thread, [*closing, records.SettingsApplied(settings)]))
     except BaseException:
         await thread.aclose()
         raise
+    thread.spawn(thread.sync())
+    return thread
 
 
 def _in_memory(threads: Threads, cut: Cut, origin: Origin, settings: Settings) -> Restored:
@@ -77,6 +85,8 @@ def _on_disk(threads: Threads, cut: Cut, origin: Origin, settings: Settings) -> 
     first_line = meta.to_stored(origin, settings)
     if base:
         first_line |= {"forked_from_ordinal_exclusive": cut.ordinal, "history_base": base}
+    if inherited := cut.chain.meta.get("subagent_history_start_ordinal"):
+        first_line["subagent_history_start_ordinal"] = inherited
     writer = threads.new_writer(origin, cut.ordinal if base else 0)
     try:
         # A deletion looks for forks under this lock.
@@ -84,10 +94,10 @@ def _on_disk(threads: Threads, cut: Cut, origin: Origin, settings: Settings) -> 
             writer.create(first_line, reserving=False)
         if not base:
             with open(writer.path, "ab") as file:
-                lines = cut.chain.lines(0, cut.position)
-                file.writelines(data.removesuffix(b"\n") + b"\n" for position, *_, data in lines if position)
+                file.writelines(cut.chain.blocks(cut.position))
+            end_last_line(writer.path)
         thread, closing = restore(threads, writer, origin.id)
-        writer.reserve(thread.sequence)
+        writer.reserve(thread.sequence, synced=False)
     except BaseException:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(writer.path)
@@ -97,7 +107,9 @@ def _on_disk(threads: Threads, cut: Cut, origin: Origin, settings: Settings) -> 
 
 
 def _base(cut: Cut, find: Callable[[str], str | None]) -> dict[str, Any] | None:
-    """None for a legacy rollout, which Codex forks by copying too, and for one outside our home."""
+    """Nothing can point into a legacy rollout, or into one outside our home."""
+    if cut.position <= MAX_COPIED_BYTES:
+        return None
     segment = next(each for each in cut.chain.segments if cut.position <= each.end)
     name = name_of(segment.path)
     if cut.chain.origin.history_mode != "paginated" or not name or find(name.rollout_id) != segment.path:

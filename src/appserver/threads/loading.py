@@ -47,7 +47,7 @@ async def load(threads: Threads, thread_id: str, path: str | None) -> LiveThread
         found = path or reader.locate(thread_id)
         refuse_archived(app, thread_id, found)
         writer.path = decompress(found) if found.endswith(".zst") else found
-        _end_last_line(writer.path)
+        end_last_line(writer.path)
         return restore(threads, writer, thread_id)
 
     writer = RolloutWriter("", await WriterLock.wait(app.home, thread_id), None)
@@ -82,7 +82,7 @@ def admit(threads: Threads, restored: Restored) -> LiveThread:
     return thread
 
 
-def _end_last_line(path: str) -> None:
+def end_last_line(path: str) -> None:
     """A torn line must not swallow the next."""
     with open(path, "rb+") as file:
         if file.seek(0, os.SEEK_END) and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":

@@ -175,7 +175,11 @@ class Threads:
 
     def _begin_unload(self, thread: LiveThread, *, announced: bool) -> None:
         async def close() -> None:
+            from appserver.threads.reader import Reader
+
             await thread.aclose()
+            if thread.rollout:
+                self.app.get(Reader).forget(thread.rollout.path)
             self.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": {"type": "notLoaded"}})
             if announced:
                 self.app.broadcast("thread/closed", {"threadId": thread.id})

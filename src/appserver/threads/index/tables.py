@@ -72,11 +72,9 @@ def row_of(reader: Reader, file: File) -> tuple[Any, ...]:
         if view["id"] != name.thread_id:
             raise ValueError("its name is that of another thread")
         times = chain.origin.created_ms, updated_ms, recency_ms
-        texts = view["modelProvider"], view["cwd"], _kind(view["source"]), view["parentThreadId"]
-        texts_too = view["attachedToThreadId"], view["preview"]
-        if not all(each is None or isinstance(each, str) for each in (base, *texts, *texts_too)):
-            raise ValueError("its first line is malformed")
-        shown = (has_turns, *times, *texts, *texts_too, orjson.dumps(view))
+        texts: tuple[str | None, ...] = view["modelProvider"], view["cwd"], _kind(view["source"]), view["parentThreadId"]
+        texts += view["attachedToThreadId"], view["preview"]
+        shown = (has_turns, *times, *(each and str(each) for each in texts), orjson.dumps(view))
     except (RpcError, OSError, *UNREADABLE) as error:
         log.info("a rollout is left out of the index", path=file.path, cause=str(error))
     place = file.path, os.path.dirname(file.path), file.size, file.changed

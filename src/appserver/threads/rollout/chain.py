@@ -5,6 +5,7 @@ A position counts bytes from the start of the whole chain. It never changes, sin
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -14,12 +15,13 @@ import orjson
 
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.threads.rollout.decode import UNREADABLE
+from appserver.threads.rollout.encode import aside
 from appserver.threads.rollout.meta import VERSION, first_settings, origin_of
 from appserver.threads.rollout.spelling import Json
 
 END = 1 << 62
 MAX_LENGTH = 10_000
-_BUFFER_BYTES = 1 << 16
+_BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
 _HEAD = re.compile(
     rb'\{"timestamp":"[^"]*",(?:"ordinal":(\d+),)?(?:"appserver_seq":(\d+),)?'
@@ -67,32 +69,49 @@ class Chain:
             if position < stop:
                 yield from read_lines(segment.path, position - segment.start, position, stop)
 
+    def blocks(self, end: int) -> Iterator[bytes]:
+        """The bytes between the first line and `end`, for a copy to hold."""
+        for segment in self.segments:
+            with _opened(segment.path, 0) as file:
+                first = file.readline()
+                left = min(end, segment.end) - segment.start - len(first)
+                if segment.start and left >= 0:
+                    # Codex reads back only as far as a first line, but expects every ordinal.
+                    line = orjson.loads(first)
+                    head = {"timestamp": line["timestamp"], "ordinal": line.get("ordinal", 0), "appserver_seq": 0}
+                    yield orjson.dumps(head | aside(), option=orjson.OPT_APPEND_NEWLINE)
+                while left > 0 and (block := file.read(min(left, _BLOCK_BYTES))):
+                    left -= len(block)
+                    yield block
+
 
 def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -> Iterator[Line]:
     match_head = _HEAD.match
-    for data in _raw_lines(path, offset):
-        if data.endswith(b"}\n") and (head := match_head(data)):
-            ordinal, sequence, kind = head.groups()
-            yield position, kind.decode(), ordinal, sequence, data
-        elif parsed := _parsed_head(data):
-            yield position, *parsed, data
-        position += len(data)
-        if position >= stop:
-            return
+    with _opened(path, offset) as file:
+        for data in file:
+            if data.endswith(b"}\n") and (head := match_head(data)):
+                ordinal, sequence, kind = head.groups()
+                yield position, kind.decode(), ordinal, sequence, data
+            elif parsed := _parsed_head(data):
+                yield position, *parsed, data
+            position += len(data)
+            if position >= stop:
+                return
 
 
-def _raw_lines(path: str, offset: int) -> Iterator[bytes]:
+@contextlib.contextmanager
+def _opened(path: str, offset: int) -> Iterator[io.BufferedReader]:
     with open(path, "rb", _BUFFER_BYTES) as file:
         if not path.endswith(".zst"):
             file.seek(offset)
-            yield from file
+            yield file
             return
         import zstandard
 
         try:
             stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             stream.seek(offset)
-            yield from io.BufferedReader(cast("io.RawIOBase", stream), _BUFFER_BYTES)
+            yield io.BufferedReader(cast("io.RawIOBase", stream), _BUFFER_BYTES)
         except zstandard.ZstdError as error:
             raise Unreadable(path, error) from None
 
@@ -108,7 +127,8 @@ def _parsed_head(data: bytes) -> tuple[str, bytes | None, bytes | None] | None:
 
 
 def read_meta(path: str) -> Json:
-    first = next((data for data in _raw_lines(path, 0) if data.strip()), b"")
+    with _opened(path, 0) as file:
+        first = file.readline()
     try:
         line = orjson.loads(first.removeprefix(b"\xef\xbb\xbf"))
         meta: Json = line["payload"]

@@ -52,7 +52,7 @@ class Decoder:
 
     def _records(self, kind: str, payload: Json, ours: Json | None, position: int) -> list[records.Record]:
         if kind == "response_item":
-            return [records.ContextAdded(self._turn and self._turn["id"], payload)] if "type" in payload else []
+            return [records.ContextAdded(self._turn and self._turn["id"], payload)] if _text(payload["type"]) else []
         if kind in ITEM_KINDS:
             return [self._item(kind, payload, ours)]
         if kind in legacy.KINDS:
@@ -76,7 +76,7 @@ class Decoder:
             case "compacted":
                 return [_compaction(payload)]
             case "thread_rolled_back":
-                dropped = ours["turns"] if ours else self.turn_ids[::-1][: payload["num_turns"]][::-1]
+                dropped = list(map(_text, ours["turns"])) if ours else self.turn_ids[::-1][: payload["num_turns"]][::-1]
                 del self.turn_ids[max(0, len(self.turn_ids) - len(dropped)) :]
                 self._turn = None
                 return [records.Reverted(dropped)]
@@ -105,13 +105,12 @@ class Decoder:
     def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
         item: Any = items.from_stored(payload["item"])
         item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
-        if ours:
-            item |= ours
+        item, turn_id = _checked(item | ours if ours else item), _text(payload["turn_id"])
         if kind == "item_started":
-            return records.ItemStarted(payload["turn_id"], item)
+            return records.ItemStarted(turn_id, item)
         if item["type"] == "agentMessage":
             self._last_message = [item]
-        return records.ItemCompleted(payload["turn_id"], item)
+        return records.ItemCompleted(turn_id, item)
 
     def _legacy_item(self, event: Json, position: int) -> list[records.Record]:
         item: Any = items.from_stored(legacy.item_of(event))
@@ -125,8 +124,8 @@ class Decoder:
         elif item["id"] is None:
             self.unnamed += 1
             item["id"] = f"item-{self.unnamed}"
-        self._last_item = item
-        return [*found, records.ItemCompleted(event.get("turn_id") or self.turn_ids[-1], item)]
+        self._last_item = _checked(item)
+        return [*found, records.ItemCompleted(_text(event.get("turn_id") or self.turn_ids[-1]), item)]
 
     def _usage(self, info: Json) -> records.UsageCounted:
         usage: Any = {part: _NO_USAGE | camel_keys(info[f"{part}_token_usage"]) for part in ("total", "last")}
@@ -134,15 +133,29 @@ class Decoder:
         return records.UsageCounted(self.turn_ids[-1] if self.turn_ids else "", usage)
 
 
+def _text(value: Any) -> str:
+    if type(value) is not str:
+        raise TypeError(f"expected a string, found {value!r}")
+    return value
+
+
+def _checked(item: Json) -> Any:
+    _text(item["id"])
+    if item["type"] in ("userMessage", "agentMessage"):
+        _text(items.text_of(item))
+        _text("".join(part["type"] for part in item.get("content", ())))
+    return item
+
+
 def _turn(payload: Json, status: str) -> Any:
     return {
-        "id": payload["turn_id"],
+        "id": _text(payload["turn_id"]),
         "rootTurnId": payload.get("root_turn_id"),
         "items": [],
         "itemsView": "notLoaded",
         "status": status,
         "error": None,
-        "startedAt": payload.get("started_at"),
+        "startedAt": payload.get("started_at") and int(payload["started_at"]),
         "completedAt": payload.get("completed_at"),
         "durationMs": payload.get("duration_ms"),
     }
@@ -158,4 +171,4 @@ def _compaction(payload: Json) -> records.ContextReplaced:
     summary, context = payload["message"], payload.get("replacement_history")
     if context is None:
         context = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": summary}]}]
-    return records.ContextReplaced(context, summary)
+    return records.ContextReplaced([item for item in context if _text(item["type"])], summary)

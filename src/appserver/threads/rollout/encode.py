@@ -26,7 +26,7 @@ def lines_of(record: records.Record, thread_id: str, settings: Settings | None) 
             return [_item_line("item_started", thread_id, turn_id, item)]
         case records.ItemCompleted(turn_id, item):
             line = _item_line("item_completed", thread_id, turn_id, item)
-            echoes = legacy.events_of(line["payload"]["item"], turn_id, str(item.get("cwd")))
+            echoes = legacy.events_of(line["payload"]["item"], turn_id)
             return [line, *map(_event, echoes)]
         case records.TurnStarted(turn):
             assert settings
@@ -53,18 +53,20 @@ def lines_of(record: records.Record, thread_id: str, settings: Settings | None) 
         case records.RealtimeItem(spoken):
             return [{"type": "realtime_item", "payload": snake_keys(spoken) | {"type": snake(spoken["type"])}}]
         case records.Reverted(turn_ids, restated):
-            line = _event({"type": "thread_rolled_back", "num_turns": len(turn_ids)}, {"turns": turn_ids})
+            # Codex would roll back the restated context too.
+            count = len(turn_ids) if restated is None else 0
+            line = _event({"type": "thread_rolled_back", "num_turns": count}, {"turns": turn_ids})
             return [line] if restated is None else [line, _compacted(restated, "")]
         case _:
-            return [_aside({"record": type(record).__name__, "fields": record._asdict()})]
+            return [aside({"record": type(record).__name__, "fields": record._asdict()})]
 
 
 def reservation(ceiling: int) -> Json:
     """Says that numbers up to `ceiling` may be spent."""
-    return _aside({"reserved": ceiling})
+    return aside({"reserved": ceiling})
 
 
-def _aside(ours: Json) -> Json:
+def aside(ours: Json | None = None) -> Json:
     """To Codex, a count of nothing."""
     return _event({"type": "token_count", "info": None, "rate_limits": None}, ours)
 

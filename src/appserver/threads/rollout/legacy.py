@@ -66,8 +66,11 @@ def item_of(event: Json) -> Json:
     return event | item | {"id": event.get("call_id") or event.get("item_id")}
 
 
-def events_of(item: Json, turn_id: str, cwd: str) -> list[Json]:
-    """The events that show a stored item, which has completed, to a reader that knows only events."""
+def events_of(item: Json, turn_id: str) -> list[Json]:
+    """The events that show a stored item, which has completed, to a reader that knows only events.
+
+    Such a reader shows no commands, not even its own, though its model sees them.
+    """
     call = {"call_id": item["id"], "turn_id": turn_id}
     match item["type"]:
         case "UserMessage":
@@ -84,11 +87,6 @@ def events_of(item: Json, turn_id: str, cwd: str) -> list[Json]:
             event = {"type": "agent_message", "message": item["content"][0]["text"], "phase": item.get("phase")}
         case "Reasoning":
             return [{"type": "agent_reasoning", "text": text} for text in item["summary_text"]]
-        case "CommandExecution":
-            event = {"type": "exec_command_end", **call, "cwd": cwd, "stdout": "", "stderr": "", "formatted_output": ""}
-            event |= {name: item[name] for name in ("command", "parsed_cmd", "source", "status")}
-            event |= {"aggregated_output": item.get("aggregated_output", ""), "exit_code": item.get("exit_code", -1)}
-            event["duration"] = item["duration"] or _NO_TIME
         case "FileChange":
             event = {"type": "patch_apply_end", **call, "stdout": "", "stderr": "", "changes": item["changes"]}
             event |= {"success": item["status"] == "completed", "status": item["status"]}

@@ -10,6 +10,7 @@ from appserver.threads.settings import Origin, Settings
 
 # Of what we add to Codex's format.
 VERSION = 1
+_TEXTS = ("id", "cwd", "originator", "cli_version", "model_provider", "parent_thread_id", "history_mode")
 
 
 def to_stored(origin: Origin, settings: Settings) -> Json:
@@ -40,6 +41,8 @@ def to_stored(origin: Origin, settings: Settings) -> Json:
 
 
 def origin_of(meta: Json) -> Origin:
+    if wrong := [name for name in _TEXTS if not isinstance(meta.get(name, ""), str | None)]:
+        raise ValueError(f"`{wrong[0]}` is not a string")
     return _origin(meta, milliseconds(meta["timestamp"]))
 
 

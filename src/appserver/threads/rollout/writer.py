@@ -32,8 +32,8 @@ class RolloutWriter:
         """`ordinal` is that of the next line, or None in a legacy rollout."""
         self.path, self._lock, self.ordinal = path, lock, ordinal
         self._descriptor: int | None = None
-        self._reserved = 0
-        self._is_new = self._has_written = self._is_unsynced = self._is_closed = False
+        self._reserved = self._writes = self._synced_writes = 0
+        self._is_new = self._is_closed = False
 
     def create(self, meta: Json, *, reserving: bool) -> None:
         """A reservation that is made here needs no sync: if it is lost, so is the thread."""
@@ -51,12 +51,14 @@ class RolloutWriter:
     def append(self, lines: list[Json], first: int, last: int) -> None:
         """Stores a record that spends the numbers from `first` to `last`. All of it, or with OSError, none."""
         if last > self._reserved:
-            self.reserve(last)
+            self.reserve(last, synced=True)
         if lines:
             self._write(lines, first)
 
-    def reserve(self, spent: int) -> None:
-        _sync_data(self._write([reservation(spent + RESERVED_AT_ONCE)], 0))
+    def reserve(self, spent: int, *, synced: bool) -> None:
+        descriptor = self._write([reservation(spent + RESERVED_AT_ONCE)], 0)
+        if synced:
+            _sync_data(descriptor)
         self._reserved = spent + RESERVED_AT_ONCE
 
     def _write(self, lines: list[Json], sequence: int | None) -> int:
@@ -80,7 +82,7 @@ class RolloutWriter:
         except OSError:
             os.ftruncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
             raise
-        self.ordinal, self._has_written, self._is_unsynced = ordinal, True, True
+        self.ordinal, self._writes = ordinal, self._writes + 1
         return self._descriptor
 
     def rest(self) -> None:
@@ -89,9 +91,9 @@ class RolloutWriter:
             self._descriptor = None
 
     async def sync(self) -> None:
-        if self._is_unsynced:
-            self._is_unsynced = False
+        if (writes := self._writes) > self._synced_writes:
             await asyncio.to_thread(self._sync)
+            self._synced_writes = max(self._synced_writes, writes)
 
     def _sync(self) -> None:
         descriptor = os.open(self.path, os.O_WRONLY)
@@ -108,7 +110,7 @@ class RolloutWriter:
             return
         self._is_closed = True
         self.rest()
-        if self._has_written:
+        if self._writes:
             # The index looks at locked threads and at changed folders. This thread is about to be neither.
             with contextlib.suppress(OSError):
                 os.utime(os.path.dirname(self.path))

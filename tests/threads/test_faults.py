@@ -1,0 +1,144 @@
+import asyncio
+import os
+import resource
+
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.runtime.app import App
+from appserver.testing import respond, shell, stall, text
+from appserver.threads import records
+from appserver.threads.registry import Threads
+from support.history import chat, heard, line, listed, message, path_of, prompts, read, resume, write_rollout
+from support.reference import REFERENCE
+
+pytestmark = pytest.mark.differs("our own guarantees")
+
+
+async def replayed(rig, thread, after=0):
+    app = App(str(rig.home))
+    found = [each async for batch in app.get(Threads).replay(thread, after) for each in batch]
+    await app.aclose()
+    return found
+
+
+async def test_a_command_that_was_killed_is_kept_as_failed(rig, server, model):
+    model.will(respond(shell("echo begun; sleep 60")))
+    thread = await server.thread()
+    await server.begin(thread)
+    await server.event("item/commandExecution/outputDelta")
+    await server.kill()
+    for command in (None, REFERENCE):
+        again = await rig.start(command=command)
+        (turn,) = (await resume(again, thread))["thread"]["turns"]
+        assert (turn["status"], turn["items"][-1]["status"]) == ("interrupted", "failed")
+        assert "sleep 60" in turn["items"][-1]["command"]
+        await again.close()
+
+
+async def test_numbers_spent_before_a_crash_are_never_used_again(rig, server, model):
+    model.will(stall(text(*"x" * 50)[:-1]))
+    thread = await server.thread()
+    await server.begin(thread)
+    await server.wait(lambda _: len(server.events("item/agentMessage/delta")) == 50)
+    running = await replayed(rig, thread)
+    assert (running[0][0], type(running[-1][1])) == (1, records.ItemStarted)
+    await server.kill()
+    closing = await replayed(rig, thread, running[-1][0])
+    assert [type(record) for _, record in closing] == [records.ItemCompleted, records.TurnEnded]
+    assert closing[0][0] > running[-1][0] + 50
+    again = await rig.start()
+    await resume(again, thread)
+    await again.turn(thread)
+    whole = await replayed(rig, thread)
+    assert whole[: len(running) + 2] == running + closing
+    assert [number for number, _ in whole] == sorted({number for number, _ in whole})
+
+
+@pytest.mark.parametrize("torn", [b'{"timestamp":"x","ordinal":99,"type":"compacted","payload":{"mess', b"\0" * 64])
+async def test_a_torn_last_line_costs_only_itself(rig, server, model, torn):
+    thread, _ = await chat(server, "one")
+    path = await path_of(server, thread)
+    await server.kill()
+    with path.open("ab") as file:
+        file.write(torn)
+    for command, said in ((None, ["one", "two"]), (REFERENCE, ["one", "two", "three"]), (None, ["one", "two", "three", "4"])):
+        again = await rig.start(command=command)
+        assert prompts((await resume(again, thread))["thread"]) == said[:-1]
+        await again.turn(thread, said[-1])
+        assert heard(model) == said
+        await again.close()
+
+
+async def test_corrupt_rollouts_hide_no_other_and_unknown_lines_are_kept(rig):
+    good, path = write_rollout(rig)
+    unknown = line("from_the_future", {"a": 1}) + line("event_msg", {"type": "task_started", "turn_id": []}) + b"[]\n"
+    path.write_bytes(before := path.read_bytes().replace(b"\n", b"\r\n\r\n") + unknown)
+    broken = [write_rollout(rig, **meta) for meta in ({}, {}, {"cwd": {}}, {"timestamp": 5}, {"appserver": {"version": 2}})]
+    broken[0][1].write_bytes(b"")
+    broken[1][1].rename(f"{broken[1][1]}.zst")
+    server = await rig.start()
+    assert await listed(server) == [good]
+    for thread, _ in broken:
+        with pytest.raises(RpcError, match="cannot read the rollout"):
+            await resume(server, thread)
+    await resume(server, good)
+    await server.turn(good, "more")
+    assert prompts(await read(server, good)) == ["hello", "more"]
+    assert path.read_bytes().startswith(before)
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 4096)])
+async def test_a_lost_index_is_rebuilt_with_all_that_the_user_set(rig, server, damage):
+    thread, _ = await chat(server, "one")
+    await server("thread/name/set", {"threadId": thread, "name": "Kept"})
+    await server("thread/metadata/update", {"threadId": thread, "gitInfo": {"branch": "kept"}})
+    await listed(server)
+    await server.close()
+    damage(rig.home / "appserver/index-v1.sqlite")
+    (hit,) = (await (await rig.start())("thread/search", {"searchTerm": "one"}))["data"]
+    assert (hit["thread"]["name"], hit["thread"]["gitInfo"]["branch"]) == ("Kept", "kept")
+    private = [*rig.home.rglob("rollout-*"), rig.home / "sessions", *(rig.home / "appserver").glob("*.sqlite*")]
+    assert {path.stat().st_mode & 0o077 for path in private} == {0}
+
+
+async def test_a_write_that_fails_ends_the_turn_clearly_and_tears_nothing(rig, server, model):
+    thread, _ = await chat(server, "one")
+    path, unlimited = await path_of(server, thread), resource.RLIM_INFINITY
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (path.stat().st_size + 4000, unlimited))
+    model.will(respond(text("long " * 2000)))
+    failed = await server.turn(thread, "two")
+    assert (failed["status"], "cannot save the thread" in failed["error"]["message"]) == ("failed", True)
+    assert path.read_bytes().endswith(b"}\n")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    assert (await server.turn(thread, "three"))["status"] == "completed"
+    assert prompts(await read(server, thread)) == ["one", "two", "three"]
+
+
+async def test_24_servers_share_one_home(rig):
+    async def work(server):
+        thread, _ = await chat(server, "one")
+        await server("thread/name/set", {"threadId": thread, "name": thread})
+        await server("thread/metadata/update", {"threadId": thread, "daybreakEnabled": True})
+        assert thread in await listed(server)
+        return thread
+
+    servers = await asyncio.gather(*(rig.start() for _ in range(24)))
+    threads = await asyncio.gather(*map(work, servers))
+    shown = (await servers[0]("thread/list", {}))["data"]
+    assert {(each["name"], each["daybreakEnabled"]) for each in shown} == {(thread, True) for thread in threads}
+
+
+async def test_a_long_compacted_thread_resumes_in_little_memory(rig, model):
+    thread, path = write_rollout(rig)
+    bulk = line("response_item", message("assistant", "x" * 100_000))
+    with path.open("ab") as file:
+        file.writelines([bulk] * 2000)
+        file.write(line("compacted", {"message": "", "replacement_history": [message("user", "summary")]}))
+    server = await rig.start()
+    await resume(server, thread, excludeTurns=True)
+    await server.turn(thread, "next")
+    assert heard(model) == ["summary", "next"]
+    with open(f"/proc/{server.process.pid}/status") as status:
+        peak = next(int(row.split()[1]) for row in status if row.startswith("VmHWM"))
+    assert peak * 1024 < os.path.getsize(path) / 2

@@ -1,0 +1,112 @@
+"""The rollout's codecs, on every kind of item and on damaged lines."""
+
+import copy
+import os
+import random
+
+import orjson
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.runtime.app import App
+from appserver.threads import records
+from appserver.threads.registry import Threads
+from appserver.threads.rollout import stored as reading
+from appserver.threads.rollout.chain import END, Chain
+from appserver.threads.settings import Origin, Settings
+from appserver.threads.summary import summarize
+from support.history import message, resume
+from support.reference import REFERENCE
+
+THREAD, CHILD = "01a2e099-432f-7940-ae14-a0463b7083d1", "01a2e099-47dc-7c01-b86a-c1dd421b5426"
+SPAN = {"byteRange": {"start": 0, "end": 1}, "placeholder": "h"}
+INPUTS = [
+    {"type": "text", "text": "hi", "text_elements": [SPAN]},
+    {"type": "image", "url": "data:image/png;base64,AA==", "detail": "high"},
+    {"type": "localImage", "path": "/a.png", "detail": "high"},
+    {"type": "skill", "name": "s", "path": "/s/SKILL.md"},
+]
+UNSET = dict.fromkeys
+ITEMS = [
+    {"type": "userMessage", "clientId": "c", "content": INPUTS},
+    {"type": "hookPrompt", "fragments": [{"text": "t", "hookRunId": "r"}]},
+    {"type": "plan", "text": "p"},
+    {"type": "reasoning", "summary": ["s"], "content": ["c"]},
+    {"type": "functionCallOutput", "name": "f", "namespace": None, "output": "o"},
+    {"type": "commandExecution", "command": "cat 'é x'", "cwd": "/a b/é", "source": "userShell", "status": "declined"}
+    | {"commandActions": [{"type": "listFiles", "command": "ls", "path": None}], "durationMs": 1234}
+    | UNSET(("pluginId", "scriptPath", "processId", "aggregatedOutput", "exitCode")),
+    {"type": "fileChange", "status": "failed", "changes": [{"path": "/a", "kind": {"type": "delete"}, "diff": "a\n"}]},
+    {"type": "mcpToolCall", "server": "s", "tool": "t", "status": "completed", "arguments": {"a_b": 1}, "durationMs": 5}
+    | {"result": {"content": [{"type": "text", "text": "r"}], "structuredContent": {"c": 1}, "_meta": None}}
+    | UNSET(("environmentId", "appContext", "mcpAppUi", "pluginId", "readOnlyHint", "error")),
+    {"type": "collabAgentToolCall", "tool": "spawnAgent", "status": "completed", "senderThreadId": THREAD}
+    | {"receiverThreadIds": [CHILD], "agentsStates": {CHILD: {"status": "errored", "message": "m"}}}
+    | {"prompt": "p", "model": "m", "reasoningEffort": "low"},
+    {"type": "webSearch", "query": "q", "action": {"type": "openPage", "url": "https://example.com"}, "results": None},
+    {"type": "imageView", "path": "/a b.png"},
+    {"type": "enteredReviewMode", "review": "changes"},
+    {"type": "exitedReviewMode", "review": "Fine."},
+    {"type": "contextCompaction"},
+    {"type": "agentMessage", "text": "a\u2028b", "phase": "final_answer"}
+    | UNSET(("moderation", "memoryCitation", "delivery", "questions")),
+]
+ITEMS = [item | {"id": f"i{index}", "startedAtMs": 1, "completedAtMs": 2} for index, item in enumerate(ITEMS)]
+
+
+async def store(rig):
+    app = App(str(rig.home))
+    settings = Settings("scripted", "scripted", str(rig.cwd), [str(rig.cwd)], "never", "user", {"type": "dangerFullAccess"})
+    thread = app.get(Threads).create(Origin(THREAD, THREAD, 1_700_000_000_000, "tests"), settings)
+    for turn_id in ("kept", "dropped"):
+        turn = {"id": turn_id, "rootTurnId": turn_id, "items": [], "itemsView": "notLoaded", "status": "inProgress"}
+        turn |= {"error": None, "startedAt": 1, "completedAt": None, "durationMs": None}
+        thread.commit(records.TurnStarted(turn))
+        thread.commit(records.ContextAdded(turn_id, message("user", "hi")))
+        for item in ITEMS:
+            thread.commit(records.ItemStarted(turn_id, item))
+            thread.commit(records.ItemCompleted(turn_id, item))
+        thread.commit(records.ContextReplaced([message("user", "summary")], "summary"))
+        await thread.end_turn(records.TurnEnded(turn | {"status": "completed"}))
+    thread.commit(records.Reverted(["dropped"]))
+    await app.aclose()
+    return thread.rollout.path
+
+
+@pytest.mark.differs("runs both servers itself")
+@pytest.mark.parametrize("command", [None, REFERENCE], ids=["ours", "codex"])
+async def test_every_kind_of_item_reads_back_as_it_was_written(rig, command):
+    await store(rig)
+    server = await rig.start(command=command)
+    assert (await resume(server, THREAD))["thread"]["turns"][0]["items"] == ITEMS
+
+
+def places(value):
+    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
+    path = await store(rig)
+    with open(path, "rb") as file:
+        lines = [orjson.loads(data) for data in file]
+    seeded, refused = random.Random(1), 0
+    for _ in range(int(os.environ.get("ROLLOUT_MUTATIONS", 600))):
+        at = seeded.randrange(len(lines))
+        holder, key = seeded.choice(list(places(damaged := copy.deepcopy(lines[at]))))
+        holder[key] = seeded.choice([None, [], {}, 7, "x", [None], {"type": []}])
+        with open(path, "wb") as file:
+            file.writelines(orjson.dumps(line) + b"\n" for line in [*lines[:at], damaged, *lines[at + 1 :]])
+        try:
+            chain = Chain(path, lambda _: None)
+        except RpcError:
+            refused += 1
+            assert at == 0
+            continue
+        stored = reading.StoredThread(chain)
+        stored.catch_up()
+        assert stored.history().context and stored.turns(stored.outline.spans, "summary")
+        assert summarize(chain).has_turns and list(reading.replay(chain, 0, END))
+        stored.closing_records()
+    assert refused < 100
