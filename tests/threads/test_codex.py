@@ -63,9 +63,18 @@ async def test_we_list_read_and_resume_what_codex_wrote(rig, model, version, mod
     assert outline(seen["turns"]) == outline(theirs["turns"])
     if mode == "paginated":
         assert seen["turns"] == theirs["turns"]
-    assert (await listed(ours), seen["name"], seen["preview"], seen["historyMode"]) == ([thread], "Named", "edit it", mode)
+    assert (await listed(ours), seen["name"], seen["preview"], seen["historyMode"]) == (
+        [thread],
+        "Named",
+        "edit it",
+        mode,
+    )
     resumed = await resume(ours, thread)
-    assert (resumed["model"], resumed["approvalPolicy"], resumed["sandbox"]["type"]) == ("chosen", "never", "workspaceWrite")
+    assert (resumed["model"], resumed["approvalPolicy"], resumed["sandbox"]["type"]) == (
+        "chosen",
+        "never",
+        "workspaceWrite",
+    )
     await go_on(ours, thread, "from us")
     request = model.requests[-1]
     assert ("the summary" in str(request["input"]), "marker-42" in str(request["input"])) == (True, False)

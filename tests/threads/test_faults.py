@@ -62,7 +62,11 @@ async def test_a_torn_last_line_costs_only_itself(rig, server, model, torn):
     await server.kill()
     with path.open("ab") as file:
         file.write(torn)
-    for command, said in ((None, ["one", "two"]), (REFERENCE, ["one", "two", "three"]), (None, ["one", "two", "three", "4"])):
+    for command, said in (
+        (None, ["one", "two"]),
+        (REFERENCE, ["one", "two", "three"]),
+        (None, ["one", "two", "three", "4"]),
+    ):
         again = await rig.start(command=command)
         assert prompts((await resume(again, thread))["thread"]) == said[:-1]
         await again.turn(thread, said[-1])
@@ -74,7 +78,9 @@ async def test_corrupt_rollouts_hide_no_other_and_unknown_lines_are_kept(rig):
     good, path = write_rollout(rig)
     unknown = line("from_the_future", {"a": 1}) + line("event_msg", {"type": "task_started", "turn_id": []}) + b"[]\n"
     path.write_bytes(before := path.read_bytes().replace(b"\n", b"\r\n\r\n") + unknown)
-    broken = [write_rollout(rig, **meta) for meta in ({}, {}, {"cwd": {}}, {"timestamp": 5}, {"appserver": {"version": 2}})]
+    broken = [
+        write_rollout(rig, **meta) for meta in ({}, {}, {"cwd": {}}, {"timestamp": 5}, {"appserver": {"version": 2}})
+    ]
     broken[0][1].write_bytes(b"")
     broken[1][1].rename(f"{broken[1][1]}.zst")
     server = await rig.start()

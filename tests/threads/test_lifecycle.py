@@ -75,6 +75,23 @@ async def test_a_running_turn_keeps_its_thread_loaded_and_can_be_joined(server, 
     await server.event("thread/closed", threadId=busy)
 
 
+async def test_a_thread_starts_in_the_environment_that_it_names(rig, server):
+    local = {"environmentId": "local", "cwd": str(rig.user)}
+    started = await server("thread/start", {"environments": [local]})
+    assert started["thread"]["environments"][0]["cwd"] == str(rig.user)
+    assert (await server("thread/start", {"environments": []}))["thread"]["environments"] == []
+    with pytest.raises(RpcError, match="unknown turn environment id `far`"):
+        await server("thread/start", {"environments": [local | {"environmentId": "far"}]})
+
+
+async def test_a_fork_carries_the_goal_when_asked(server):
+    thread, _ = await chat(server, "one")
+    await server("thread/goal/set", {"threadId": thread, "objective": "Finish", "status": "paused"})
+    forked = (await fork(server, thread, deferGoalContinuation=True))["id"]
+    goal = (await server("thread/goal/get", {"threadId": forked}))["goal"]
+    assert (goal["threadId"], goal["objective"]) == (forked, "Finish")
+
+
 async def test_loaded_threads_come_in_pages(server):
     threads = sorted([await server.thread() for _ in range(3)])
     first = await server("thread/loaded/list", {"limit": 2})

@@ -56,7 +56,9 @@ ITEMS = [item | {"id": f"i{index}", "startedAtMs": 1, "completedAtMs": 2} for in
 
 async def store(rig):
     app = App(str(rig.home))
-    settings = Settings("scripted", "scripted", str(rig.cwd), [str(rig.cwd)], "never", "user", {"type": "dangerFullAccess"})
+    settings = Settings(
+        "scripted", "scripted", str(rig.cwd), [str(rig.cwd)], "never", "user", {"type": "dangerFullAccess"}
+    )
     thread = app.get(Threads).create(Origin(THREAD, THREAD, 1_700_000_000_000, "tests"), settings)
     for turn_id in ("kept", "dropped"):
         turn = {"id": turn_id, "rootTurnId": turn_id, "items": [], "itemsView": "notLoaded", "status": "inProgress"}
@@ -106,6 +108,9 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
             continue
         stored = reading.StoredThread(chain)
         stored.catch_up()
+        kept = [turn for turn in stored.turns(stored.outline.spans) if turn["id"] == "kept"]
+        # Under a wrong id that is still a string, the items belong to no turn.
+        assert (kept and len(kept[0]["items"]) >= len(ITEMS) - 1) or (key, holder[key]) == ("turn_id", "x") or not at
         assert stored.history().context and stored.turns(stored.outline.spans, "summary")
         assert summarize(chain).has_turns and list(reading.replay(chain, 0, END))
         stored.closing_records()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from appserver.agent.overrides import overridden
 from appserver.agent.prompts import prompt
 from appserver.protocol.errors import RpcError
+from appserver.threads.settings import given
 
 if TYPE_CHECKING:
     from appserver.protocol.models import CollaborationMode
@@ -18,12 +19,7 @@ if TYPE_CHECKING:
 
 def tuned(thread: LiveThread, settings: Settings, params: Mapping[str, Any]) -> Settings:
     """Takes the params of `turn/start`, `thread/settings/update` or `turn/settings/update`."""
-    environments = params.get("environments")
-    for environment in environments or ():
-        if environment["environmentId"] != "local":
-            raise RpcError(f"unknown turn environment id `{environment['environmentId']}`")
-    if environments:
-        params = {**params, **{key: value for key, value in environments[0].items() if value is not None}}
+    environments, params = params.get("environments"), with_environment(params)
     settings = overridden(thread.app, settings, params, thread.config_overrides, strict=True)
     if environments is not None or params.get("cwd"):
         settings = settings._replace(has_environment=environments != [])
@@ -31,8 +27,17 @@ def tuned(thread: LiveThread, settings: Settings, params: Mapping[str, Any]) -> 
         chosen = mode["settings"]
         settings = settings._replace(model=chosen["model"], effort=chosen["reasoning_effort"], collaboration_mode=mode)
     if settings.collaboration_mode:
-        settings = settings._replace(collaboration_mode=_mode(settings))
+        settings = settings._replace(collaboration_mode=mode_of(settings))
     return settings
+
+
+def with_environment(params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The params, with the folders of the environment that they choose."""
+    environments = params.get("environments")
+    for environment in environments or ():
+        if environment["environmentId"] != "local":
+            raise RpcError(f"unknown turn environment id `{environment['environmentId']}`")
+    return {**params, **given(**environments[0])} if environments else params
 
 
 def apply(thread: LiveThread, settings: Settings) -> bool:
@@ -50,7 +55,7 @@ def is_planning(settings: Settings) -> bool:
     return bool(settings.collaboration_mode and settings.collaboration_mode["mode"] == "plan")
 
 
-def _mode(settings: Settings) -> CollaborationMode:
+def mode_of(settings: Settings) -> CollaborationMode:
     mode = settings.collaboration_mode
     instructions = mode["settings"]["developer_instructions"] if mode else None
     if mode and instructions is None:
@@ -80,7 +85,7 @@ def _view(settings: Settings) -> ThreadSettings:
         "serviceTier": settings.service_tier,
         "effort": settings.effort,
         "summary": settings.summary,
-        "collaborationMode": _mode(settings),
+        "collaborationMode": mode_of(settings),
         "multiAgentMode": "explicitRequestOnly",
         "personality": settings.personality,
     }

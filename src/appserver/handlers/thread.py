@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from appserver.agent import roster
 from appserver.agent.opening import configure, new_origin, opened
 from appserver.agent.overrides import initial_settings
+from appserver.agent.tuning import with_environment
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD
@@ -34,7 +35,8 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
         from appserver.agent.tools.declared import checked
 
         declared = checked(tools)
-    settings, ephemeral = initial_settings(ctx.app, params), bool(params.get("ephemeral"))
+    settings, ephemeral = initial_settings(ctx.app, with_environment(params)), bool(params.get("ephemeral"))
+    settings = settings._replace(has_environment=params.get("environments") != [])
     chosen = given(projectId=params.get("projectId"), daybreakEnabled=params.get("daybreakEnabled"))
     if chosen:
         from appserver.threads import editing

@@ -11,6 +11,7 @@ from appserver.agent import roster
 from appserver.agent.lasting import pick_up
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.agent.overrides import initial_settings
+from appserver.agent.tuning import mode_of
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
@@ -56,7 +57,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
     ctx.after(lambda: pick_up(thread))
     return {
         **opened(thread, view),
-        "collaborationMode": thread.settings.collaboration_mode,
+        "collaborationMode": mode_of(thread.settings),
         "initialTurnsPage": first_page,
         "turnsBackwardsCursor": cursors[0],
         "itemsBackwardsCursor": cursors[1],

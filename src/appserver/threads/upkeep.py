@@ -137,7 +137,7 @@ async def compress_cold(app: App) -> None:
             log.warning("cannot compress a rollout", path=path, cause=str(error))
 
     cold = time.time() - compression.COLD_AFTER_SECONDS
-    sql = "SELECT id, path FROM rollouts WHERE changed < ? AND path LIKE '%.jsonl' AND view IS NOT NULL"
+    sql = "SELECT id, path FROM rollouts WHERE changed < ? AND path LIKE '%.jsonl' AND kind IS NOT NULL"
     await app.get(Index).run(lambda scanner: scanner.look(thorough=True))
     for row in await app.get(Index).whole(lambda scanner: scanner.db.execute(sql, [cold * 1e9]).fetchall()):
         await asyncio.to_thread(compress, *row)

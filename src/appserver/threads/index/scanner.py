@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 # Up to this many rollouts, looking at every one is quick enough to do each time.
-_FEW = 1000
+_FEW, _FEW_FOLDERS = 1000, 50
 _BATCH = 128
 _CODEX_LATEST = "SELECT id FROM threads ORDER BY updated_at_ms DESC LIMIT 50"
 
@@ -34,6 +35,12 @@ def by_change(file: File) -> Any:
     return file.changed
 
 
+def _latest_name(folder: str) -> str:
+    """Sorts after the name of every rollout in `folder`."""
+    day = folder.split("/")[-3:]
+    return f"rollout-{'-'.join(day)}~" if "".join(day).isdigit() else "~"
+
+
 class Scanner:
     def __init__(self, app: App, db: Connection) -> None:
         self._app, self.db, self.reader = app, db, app.get(Reader)
@@ -42,19 +49,27 @@ class Scanner:
         self._order: Callable[[File], Any] | None = None
         # Folders that were looked at, and that count as indexed once nothing is pending.
         self._seen: dict[str, int] = {}
+        # Changed folders whose files are yet to be compared, the newest last.
+        self._unread: list[str] = []
+        self.has_looked = False
         self.swept_at = -float("inf")
 
     def look(self, *, thorough: bool) -> None:
         """New, moved and removed files change their folder. Appending does not, so those who append are asked too."""
         folders = self.reader.shelf.folders()
         known = dict(self.db.execute("SELECT path, changed FROM folders").fetchall()) | self._seen
-        is_small = thorough and not self._pending and self._count() <= _FEW
+        is_small = thorough and bool(known) and not self.is_behind and self._count() <= _FEW
+        unread, self.has_looked = set(self._unread), True
         if is_small:
             self.swept_at = time.monotonic()
         for folder in folders.keys() | known.keys():
             if is_small or not folders.get(folder) or folders[folder] != known.get(folder):
-                self.compare(folder)
+                unread.add(folder)
                 self._seen[folder] = folders.get(folder, -1)
+        self._unread = sorted(unread, key=_latest_name)
+        # A few are compared at once, so that no list shows a thread that has just left an old folder.
+        while self._unread and (is_small or len(self._unread) <= _FEW_FOLDERS):
+            self.compare(self._unread.pop())
         if thorough and not is_small:
             writing = [name.removesuffix(".lock") for name in listing(f"{self._app.home}/{locks.FOLDER}")]
             self._compare_threads([*writing, *(row["id"] for row in codex_state.query(self._app, _CODEX_LATEST))])
@@ -89,9 +104,20 @@ class Scanner:
 
     def next_pending(self, order: Callable[[File], Any]) -> File | None:
         """The last in `order` of the files that wait to be indexed."""
+        if not self.has_looked:
+            self.look(thorough=False)
+        while self._unread and (order is not by_creation or not self._has_batch_after(self._unread[-1])):
+            self.compare(self._unread.pop())
+        self._note_folders()
         if order is not self._order:
             self._queue, self._order = sorted(self._pending.values(), key=order), order
         return self._queue[-1] if self._queue else None
+
+    def _has_batch_after(self, folder: str) -> bool:
+        """Whether the next batch, and the file after it, are all newer than anything in `folder`."""
+        latest = _latest_name(folder)
+        newer = (file for file in self._pending.values() if by_creation(file) > latest)
+        return next(itertools.islice(newer, _BATCH, None), None) is not None
 
     def advance(self, order: Callable[[File], Any] | None = None) -> bool:
         """Indexes a batch. False once nothing is left."""
@@ -104,14 +130,14 @@ class Scanner:
             for file in batch:
                 del self._pending[file.path]
             self._note_folders()
-        return bool(self._pending)
+        return self.is_behind
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._pending)
+        return bool(self._pending or self._unread)
 
     def _note_folders(self) -> None:
-        if self._pending or not self._seen:
+        if self.is_behind or not self._seen:
             return
         noted = dict(self.db.execute("SELECT path, changed FROM folders").fetchall())
         if news := [each for each in self._seen.items() if noted.get(each[0]) != each[1]]:

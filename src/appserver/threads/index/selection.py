@@ -49,14 +49,14 @@ class Selection:
             raise RpcError("section-position sorting requires a section filter")
         self._descending = (params.get("sortDirection") or ("asc" if by_position else "desc")) == "desc"
         self._source, self._key, self._source_values = "rollouts r", f"r.{self._sort}", list[Any]()
-        self._conditions, self._values = ["r.view IS NOT NULL", _IS_CURRENT], list[Any]()
+        self._conditions, self._values = list[str](), list[Any]()
         self.after = self._parse(params["cursor"]) if params.get("cursor") is not None else None
-        self.where("r.archived = ?", bool(params.get("archived")))
+        self.where("r.archived = ? AND r.kind IS NOT NULL", bool(params.get("archived")))
         self._among("r.id NOT", listing(app.get(Shelf).tombstones), unless_empty=True)
         self._among("r.provider", [*providers, ""] if providers else [], unless_empty=True)
-        self._filter_by_kin()
-        self._filter_by_labels()
         self._filter_by_values()
+        self._filter_by_labels()
+        self._filter_by_kin()
 
     def where(self, condition: str, *values: Any) -> None:
         self._conditions.append(f"({condition})")
@@ -121,7 +121,7 @@ class Selection:
 
     def rows(self, scanner: Scanner, count: int) -> list[Row] | None:
         """The next rows past `after`. None if the index must grow first, which this has then made it do."""
-        conditions, values = self._conditions, [*self._source_values, *self._values]
+        conditions, values = [*self._conditions, _IS_CURRENT], [*self._source_values, *self._values]
         if self.after:
             conditions = [*conditions, f"({self._key}, r.id) {'<' if self._descending else '>'} (?, ?)"]
             values += self.after

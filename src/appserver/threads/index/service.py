@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SWEEP_SECONDS = 60
+_SWEEP_SECONDS, _SWEEP_DELAY_SECONDS = 60, 2
 _FOLDERS_AT_ONCE = 8
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _UNWRITABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
@@ -67,6 +67,10 @@ class Index:
             scanner.swept_at = time.monotonic()
             return sorted(scanner.reader.shelf.folders())
 
+        while await self.run(Scanner.advance):
+            pass
+        # Let the client have the pages that it came for first.
+        await asyncio.sleep(_SWEEP_DELAY_SECONDS)
         folders = await self.run(due_folders)
 
         def step(scanner: Scanner) -> bool:
@@ -108,7 +112,6 @@ class Index:
                 db.executescript(tables.SCHEMA)
             db.create_function("folded", 1, str.lower, deterministic=True)
             self._scanner = Scanner(self._app, db)
-            self._scanner.look(thorough=False)
         return self._scanner
 
     def _current_inode(self) -> int | None:

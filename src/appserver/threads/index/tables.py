@@ -35,9 +35,9 @@ CREATE INDEX rollouts_by_id ON rollouts (id, revision, path);
 CREATE INDEX rollouts_by_base ON rollouts (base) WHERE base IS NOT NULL;
 CREATE INDEX rollouts_by_parent ON rollouts (parent) WHERE parent IS NOT NULL;
 CREATE INDEX rollouts_by_attachment ON rollouts (attached_to) WHERE attached_to IS NOT NULL;
-CREATE INDEX rollouts_by_created ON rollouts (archived, created_at, id);
-CREATE INDEX rollouts_by_updated ON rollouts (archived, updated_at, id);
-CREATE INDEX rollouts_by_recency ON rollouts (archived, recency_at, id);
+CREATE INDEX rollouts_by_created ON rollouts (archived, created_at, id, cwd);
+CREATE INDEX rollouts_by_updated ON rollouts (archived, updated_at, id, cwd);
+CREATE INDEX rollouts_by_recency ON rollouts (archived, recency_at, id, cwd);
 CREATE TABLE searchable (id TEXT PRIMARY KEY, changed INTEGER, size INTEGER) WITHOUT ROWID;
 CREATE TABLE messages (number INTEGER PRIMARY KEY, id TEXT, position INTEGER, turn TEXT, text TEXT);
 CREATE INDEX messages_by_thread ON messages (id, position, turn);
@@ -72,7 +72,12 @@ def row_of(reader: Reader, file: File) -> tuple[Any, ...]:
         if view["id"] != name.thread_id:
             raise ValueError("its name is that of another thread")
         times = chain.origin.created_ms, updated_ms, recency_ms
-        texts: tuple[str | None, ...] = view["modelProvider"], view["cwd"], _kind(view["source"]), view["parentThreadId"]
+        texts: tuple[str | None, ...] = (
+            view["modelProvider"],
+            view["cwd"],
+            _kind(view["source"]),
+            view["parentThreadId"],
+        )
         texts += view["attachedToThreadId"], view["preview"]
         shown = (has_turns, *times, *(each and str(each) for each in texts), orjson.dumps(view))
     except (RpcError, OSError, *UNREADABLE) as error:

@@ -65,7 +65,7 @@ class Decoder:
             return [records.SettingsApplied(self.settings)]
         match kind:
             case "task_started" | "turn_started":
-                return [self._start(payload, implied=False)]
+                return [self.start(payload, implied=False)]
             case "token_count" if ours:
                 return [_OURS_ALONE[ours["record"]](**ours["fields"])]
             case "token_count":
@@ -82,7 +82,7 @@ class Decoder:
                 return [records.Reverted(dropped)]
         return [self._end(kind, payload, ours)]
 
-    def _start(self, payload: Json, *, implied: bool) -> records.TurnStarted:
+    def start(self, payload: Json, *, implied: bool) -> records.TurnStarted:
         self._turn = _turn(payload, "completed" if implied else "inProgress")
         self._implied, self._last_item, self._last_message = implied, {}, []
         self.turn_ids.append(self._turn["id"])
@@ -117,7 +117,7 @@ class Decoder:
         found: list[records.Record] = []
         # The oldest rollouts mark no turns: each message from the user begins one.
         if item["type"] == "userMessage" and (self._implied or not self._turn):
-            found.append(self._start({"turn_id": f"rollout-{position}"}, implied=True))
+            found.append(self.start({"turn_id": f"rollout-{position}"}, implied=True))
         last = self._last_item
         if item["type"] == last.get("type") == "reasoning":
             item = last | {part: last[part] + item[part] for part in ("summary", "content")}

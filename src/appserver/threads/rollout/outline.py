@@ -80,6 +80,7 @@ class Outline:
         self.decoder = Decoder(chain.first_settings)
         # A sub-agent's rollout begins with its parent's context, which is no part of its own history.
         self._first_ordinal = chain.meta.get("subagent_history_start_ordinal") or 0
+        self._dropped: set[str] = set()
         self._open: Span | None = None
         self._open_id = b"\0"
         self._last_context = (-1, -1)
@@ -94,7 +95,7 @@ class Outline:
                 pass
             elif kind in ITEM_KINDS:
                 if data.find(self._open_id, 0, 300) < 0:
-                    self._take_late_item(kind, data)
+                    self._take_stray_item(kind, data, position, int(ordinal or 0))
                 if ours and (at := data.find(_COMMAND, 0, 400)) > 0:
                     command = data[at : data.find(b'"', at + len(_COMMAND))]
                     if kind == "item_started":
@@ -140,14 +141,20 @@ class Outline:
             case records.Reverted(turn_ids, _) if dropped := [self.by_id[i] for i in turn_ids if i in self.by_id]:
                 self._cut(dropped[0].start)
 
-    def _take_late_item(self, kind: str, data: bytes) -> None:
-        for record in self.decoder.decode(kind, data, 0):
-            if isinstance(record, records.ItemStarted | records.ItemCompleted) and record.turn_id in self.by_id:
-                self.by_id[record.turn_id].reach = self.end
+    def _take_stray_item(self, kind: str, data: bytes, position: int, ordinal: int) -> None:
+        """It completed after its turn, or the line that began its turn is damaged."""
+        for record in self.decoder.decode(kind, data, position):
+            assert isinstance(record, records.ItemStarted | records.ItemCompleted)
+            if span := self.by_id.get(record.turn_id):
+                span.reach = self.end
+            elif not self._open and record.turn_id not in self._dropped:
+                begun = self.decoder.start({"turn_id": record.turn_id}, implied=False)
+                self._take(begun, position, ordinal, self.decoder.unnamed)
 
     def _cut(self, start: int) -> None:
         while self.spans and self.spans[-1].start >= start:
-            del self.by_id[self.spans.pop().turn["id"]]
+            self._dropped.add(turn_id := self.spans.pop().turn["id"])
+            del self.by_id[turn_id]
         self.compactions = [position for position in self.compactions if position < start]
         self.cuts = [*(cut for cut in self.cuts if cut[0] < start), (start, self.end)]
         self._open, self._open_id = None, b"\0"

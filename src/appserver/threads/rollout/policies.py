@@ -17,6 +17,7 @@ _PROTECTED = (".git", ".agents", ".codex")
 
 
 def applied(settings: Settings) -> Json:
+    default_mode = {"model": settings.model, "reasoning_effort": settings.effort, "developer_instructions": None}
     return given(
         model=settings.model,
         model_provider_id=settings.provider,
@@ -29,7 +30,7 @@ def applied(settings: Settings) -> Json:
         reasoning_effort=settings.effort,
         reasoning_summary=settings.summary,
         personality=settings.personality,
-        collaboration_mode=settings.mode,
+        collaboration_mode=settings.collaboration_mode or {"mode": "default", "settings": default_mode},
         disabled_plugin_ids=settings.disabled_plugin_ids or [],
     )
 
