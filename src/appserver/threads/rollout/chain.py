@@ -9,7 +9,7 @@ import contextlib
 import io
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import orjson
 
@@ -100,7 +100,7 @@ def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -
 
 
 @contextlib.contextmanager
-def _opened(path: str, offset: int) -> Iterator[io.BufferedReader]:
+def _opened(path: str, offset: int) -> Iterator[BinaryIO]:
     with open(path, "rb", _BUFFER_BYTES) as file:
         if not path.endswith(".zst"):
             file.seek(offset)
