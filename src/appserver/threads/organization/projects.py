@@ -1,0 +1,202 @@
+"""Projects: a name, some folders and the threads that belong to them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from appserver.runtime.clock import new_id, now_ms
+from appserver.threads import codex_state, labels
+from appserver.threads.organization.rules import checked, invalid, page, placed
+from appserver.threads.organization.whereabouts import whereabouts
+from appserver.threads.user_state import UserState, Values
+
+if TYPE_CHECKING:
+    from appserver.protocol.organization import Project, ProjectListParams
+    from appserver.runtime.app import App
+
+_MAX_KEY_BYTES = 512
+_MAX_DEFINITION_BYTES = 1 << 20
+
+# name, roots, metadata, position, createdMs and updatedMs.
+_Definition = dict[str, Any]
+
+
+async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], str | None]:
+    order, direction = params.get("sortKey"), params.get("sortDirection")
+    if direction and not order:
+        raise invalid("sortDirection requires sortKey")
+    by_recency = order == "recencyAt"
+    sign = -1 if (direction or ("desc" if by_recency else "asc")) == "desc" else 1
+    definitions, recency = await asyncio.to_thread(_every, app), await _recency(app)
+
+    def key(project_id: str) -> tuple[int, str]:
+        if not by_recency:
+            return sign * definitions[project_id]["position"], project_id
+        # Those without threads come last, either way.
+        return sign * recency[project_id] if project_id in recency else 1 << 62, project_id
+
+    shown, cursor = page(definitions, key, params, f"projects {by_recency} {sign}")
+    return [_view(each, definitions[each], recency) for each in shown], cursor
+
+
+async def read(app: App, project_id: str) -> Project:
+    return _view(project_id, _find(await asyncio.to_thread(_every, app), project_id), await _recency(app))
+
+
+async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) -> Project:
+    """A key that was used before gives the project that it made then."""
+    fields, key = _fields(params), checked(params["idempotencyKey"], "idempotencyKey", _MAX_KEY_BYTES)
+    _require_distinct(threads, "thread id")
+    fresh = new_id()
+
+    def write(values: Values) -> str:
+        definitions = _every(app)
+        rows = codex_state.query(app, "SELECT project_id FROM project_idempotency_keys WHERE key = ?", [key])
+        if known := values.get(f"project key:{key}", "id") or (rows and rows[0]["project_id"]):
+            if known not in definitions:
+                raise invalid(f"idempotency key refers to deleted project: {key}")
+            return str(known)
+        place = {"position": placed(_positions(definitions), fresh, None)[fresh]}
+        times = dict.fromkeys(("createdMs", "updatedMs"), now_ms())
+        values.set(f"project:{fresh}", "definition", {"metadata": {}} | fields | place | times)
+        values.set(f"project key:{key}", "id", fresh)
+        for thread_id in threads:
+            values.set(thread_id, "project", fresh)
+        return fresh
+
+    project = await read(app, await app.get(UserState).transact(write))
+    if project["id"] == fresh:
+        _announce(app, fresh, "created", threads)
+    return project
+
+
+async def update(app: App, project_id: str, params: Mapping[str, Any]) -> Project:
+    fields = _fields(params)
+
+    def write(values: Values) -> bool:
+        old = _find(_every(app), project_id)
+        if old | fields != old:
+            values.set(f"project:{project_id}", "definition", old | fields | {"updatedMs": now_ms()})
+        return old | fields != old
+
+    changed, project = await app.get(UserState).transact(write), await read(app, project_id)
+    if changed:
+        _announce(app, project_id, "updated")
+    return project
+
+
+async def move(app: App, project_id: str, before: str | None) -> None:
+    def write(values: Values) -> bool:
+        definitions = _every(app)
+        _find(definitions, project_id)
+        if before == project_id:
+            raise invalid(f"project {project_id} cannot be moved before itself")
+        if before is not None and before not in definitions:
+            raise invalid(f"before project not found: {before}")
+        positions = _positions(definitions)
+        order = [*sorted(positions, key=lambda each: (positions[each], each)), None]
+        if order[order.index(project_id) + 1] == before:
+            return False
+        for each, position in placed(positions, project_id, before).items():
+            touched = {"updatedMs": now_ms()} if each == project_id else {}
+            values.set(f"project:{each}", "definition", definitions[each] | {"position": position} | touched)
+        return True
+
+    if await app.get(UserState).transact(write):
+        _announce(app, project_id, "updated")
+
+
+async def delete(app: App, project_id: str) -> None:
+    """Its threads stay, in no project."""
+
+    def write(values: Values) -> list[str]:
+        _find(_every(app), project_id)
+        members = [thread_id for thread_id, each in labels.projects(app).items() if each == project_id]
+        values.set(f"project:{project_id}", "definition", False)
+        return members
+
+    _announce(app, project_id, "deleted", await app.get(UserState).transact(write))
+
+
+def _announce(app: App, project_id: str, change: str, threads: Sequence[str] = ()) -> None:
+    """On the loop's next pass, which is behind the response."""
+    soon, home = asyncio.get_running_loop().call_soon, None if change == "deleted" else project_id
+    soon(app.broadcast, "project/changed", {"projectId": project_id, "changeType": change})
+    for thread_id in threads:
+        soon(app.broadcast, "thread/project/updated", {"threadId": thread_id, "projectId": home})
+
+
+def _every(app: App) -> dict[str, _Definition]:
+    found: dict[str, Any] = {
+        row["id"]: {
+            "name": row["name"],
+            "roots": [],
+            "metadata": orjson.loads(row["metadata"]),
+            "position": row["position"],
+            "createdMs": row["created_at_ms"],
+            "updatedMs": row["updated_at_ms"],
+        }
+        for row in codex_state.query(app, "SELECT * FROM projects")
+    }
+    for row in codex_state.query(app, "SELECT * FROM project_roots ORDER BY position"):
+        if row["project_id"] in found:
+            found[row["project_id"]]["roots"].append(row["path"])
+    for owner, definition in app.get(UserState).all("definition", "project:").items():
+        found[owner.removeprefix("project:")] = definition
+    return {project_id: definition for project_id, definition in found.items() if definition}
+
+
+def _find(definitions: dict[str, _Definition], project_id: str) -> _Definition:
+    if project_id not in definitions:
+        raise invalid(f"project not found: {project_id}")
+    return definitions[project_id]
+
+
+def _positions(definitions: dict[str, _Definition]) -> dict[str, int]:
+    return {project_id: definition["position"] for project_id, definition in definitions.items()}
+
+
+def _fields(params: Mapping[str, Any]) -> _Definition:
+    fields: _Definition = {}
+    if params.get("name") is not None:
+        fields["name"] = checked(params["name"], "project name").strip()
+    if params.get("roots") is not None:
+        fields["roots"] = [os.path.normpath(root["path"]) for root in params["roots"]]
+        _require_distinct(fields["roots"], "project root")
+    if params.get("metadata") is not None:
+        fields["metadata"] = dict(sorted(params["metadata"].items()))
+    checked(orjson.dumps(fields).decode(), "a project's roots and metadata", _MAX_DEFINITION_BYTES)
+    return fields
+
+
+def _require_distinct(names: Sequence[str], label: str) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise invalid(f"duplicate {label}: {name}")
+
+
+async def _recency(app: App) -> dict[str, int]:
+    """When the latest turn of each project began, archived threads aside."""
+    members, latest = await asyncio.to_thread(labels.projects, app), dict[str, int]()
+    for thread_id, place in (await whereabouts(app, list(members))).items():
+        if not place.archived:
+            latest[members[thread_id]] = max(place.recency_ms, latest.get(members[thread_id], 0))
+    return latest
+
+
+def _view(project_id: str, definition: _Definition, recency: dict[str, int]) -> Project:
+    return {
+        "id": project_id,
+        "name": definition["name"],
+        "roots": [{"path": path} for path in definition["roots"]],
+        "metadata": definition["metadata"],
+        "createdAt": definition["createdMs"] // 1000,
+        "updatedAt": definition["updatedMs"] // 1000,
+        "recencyAt": recency[project_id] // 1000 if project_id in recency else None,
+    }

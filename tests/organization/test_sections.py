@@ -1,0 +1,94 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from appserver.protocol.errors import RpcError
+from appserver.threads.organization.rules import placed
+from support.reference import REFERENCE
+
+NOBODY = "01a2e09e-5ed6-7d32-91bb-d2472b8f26ea"
+
+
+async def members(server, section):
+    page = await server("thread/list", {"sectionId": section, "sortKey": "section_position"})
+    return [thread["id"] for thread in page["data"]]
+
+
+async def test_sections_are_made_changed_paged_and_deleted(server):
+    look = {"icon": "star", "color": "red"}
+    made = (await server("threadSection/create", {"name": " Später ", "appearance": look}))["section"]
+    first = await server("threadSection/list", {"limit": 1})
+    assert [section["name"] for section in first["data"]] == ["Pinned"]
+    rest = await server("threadSection/list", {"cursor": first["nextCursor"]})
+    assert rest == {"data": [{"id": made["id"], "name": "Später", "appearance": look}], "nextCursor": None}
+    change = {"sectionId": made["id"], "name": "Now"}
+    assert (await server("threadSection/update", change))["section"] == made | {"name": "Now"}
+    assert (await server("threadSection/update", change | {"appearance": None}))["section"]["appearance"] is None
+    await server("threadSection/delete", {"sectionId": made["id"]})
+    for method, params, cause in [
+        ("create", {"name": " "}, "must not be empty"),
+        ("update", change, "thread section not found"),
+        ("delete", {"sectionId": first["data"][0]["id"]}, "pinned section cannot be deleted"),
+    ]:
+        with pytest.raises(RpcError, match=cause):
+            await server(f"threadSection/{method}", params)
+
+
+async def test_threads_keep_the_order_that_the_user_gives(rig, server, threads):
+    a, b, c = threads
+    section = (await server("threadSection/list", {}))["data"][0]["id"]
+    for thread, before in [(a, None), (b, None), (c, a), (b, a)]:
+        await server("thread/section/move", {"threadId": thread, "sectionId": section, "beforeThreadId": before})
+    await server.event("thread/section/changed", threadId=c, sectionId=section)
+    await server("thread/section/move", {"threadId": a, "sectionId": None})
+    for params, cause in [
+        ({"sectionId": NOBODY}, "does not exist"),
+        ({"beforeThreadId": a}, "is not in section"),
+        ({"beforeThreadId": b}, "before itself"),
+        ({"threadId": NOBODY}, "thread not found"),
+    ]:
+        with pytest.raises(RpcError, match=cause):
+            await server("thread/section/move", {"threadId": b, "sectionId": section} | params)
+    await server.close()
+    assert await members(await rig.start(), section) == [c, b]
+
+
+@pytest.mark.differs("runs the reference itself")
+async def test_what_a_user_arranged_in_codex_shows_here_and_can_be_changed(rig):
+    codex = await rig.start(command=REFERENCE)
+    a, b = await codex.thread(), await codex.thread()
+    section = (await codex("threadSection/create", {"name": "Theirs"}))["section"]["id"]
+    for thread in (a, b):
+        await codex.turn(thread)
+        await codex("thread/section/move", {"threadId": thread, "sectionId": section})
+    project = {"name": "P", "roots": [{"path": str(rig.cwd)}], "idempotencyKey": "k"}
+    await codex("project/import", project | {"threads": [a]})
+    pinned = {"threadId": a, "attachmentType": "pr", "identityKey": "7"}
+    await codex("thread/attachment/add", pinned | {"payload": {"open": True}})
+    questions = [("threadSection/list", {}), ("project/list", {}), ("thread/attachment/list", {"threadId": a})]
+    answers = [await codex(*question) for question in questions]
+    unread = (await codex("thread/read", {"threadId": a}))["readState"]
+    await codex.close()
+
+    ours = await rig.start()
+    assert [await ours(*question) for question in questions] == answers
+    assert (await ours("thread/read", {"threadId": a}))["readState"] == unread
+    assert (await ours("project/create", project))["project"] == answers[1]["data"][0]
+    await ours("thread/section/move", {"threadId": b, "sectionId": section, "beforeThreadId": a})
+    assert await members(ours, section) == [b, a]
+    await ours("thread/attachment/remove", pinned)
+    await ours("threadSection/delete", {"sectionId": section})
+    await ours("project/delete", {"projectId": answers[1]["data"][0]["id"]})
+    assert [len((await ours(*question))["data"]) for question in questions] == [1, 0, 0]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from([*"abcd", None])), max_size=60), st.booleans())
+def test_positions_follow_a_list(moves, crowded):
+    order = list("abcd")
+    positions = {name: index * (1 if crowded else 1000) for index, name in enumerate(order)}
+    for moved, before in moves:
+        if moved != before:
+            order.remove(moved)
+            order.insert(order.index(before) if before else len(order), moved)
+            positions |= placed(positions, moved, before)
+            assert sorted(positions, key=positions.get) == order
