@@ -15,6 +15,7 @@ from appserver.threads import editing, ids, matching, paging, reverting
 from appserver.threads.labels import label
 from appserver.threads.loading import resolve
 from appserver.threads.reader import Reader
+from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.meta import stored_source
 from appserver.threads.summary import describe, summarize
@@ -58,7 +59,8 @@ async def read(ctx: Context, params: ThreadReadParams) -> ThreadReadResponse:
     view = await describe(ctx.app, params["threadId"])
     if params.get("includeTurns"):
         view["turns"] = await _stored_threads(ctx, view["id"], "includeTurns").turns(view["id"])
-    return {"thread": view, "readState": None}
+    is_tracked = view["preview"] and not view["ephemeral"]
+    return {"thread": view, "readState": ctx.app.get(ReadStates).of([view["id"]])[view["id"]] if is_tracked else None}
 
 
 @method("thread/turns/list")

@@ -10,6 +10,7 @@ from appserver.protocol.errors import RpcError
 from appserver.threads import labels, records
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import MAX_NAME_CHARS, Names
+from appserver.threads.organization import attachments
 from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.summary import describe
 from appserver.threads.user_state import UserState, Values
@@ -81,6 +82,8 @@ async def inherit_labels(app: App, source_id: str, fork_id: str, *, with_goal: b
             app.get(Names).set(fork_id, name)
 
     await asyncio.to_thread(name_it)
+    if attached := await asyncio.to_thread(attachments.copies, app, source_id):
+        await app.get(UserState).set(fork_id, "attachments", attached)
     if with_goal and (goal := app.get(UserState).get(source_id, "goal")):
         await app.get(UserState).set(fork_id, "goal", goal | {"threadId": fork_id})
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from appserver.protocol.threads import Thread
     from appserver.runtime.app import App
 
+# Codex's built-in section.
+PINNED = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
 _KEYS = ("section", "project", "gitInfo", "daybreakEnabled")
 
 
@@ -82,7 +84,9 @@ def attached_by_codex(app: App) -> dict[str, str]:
 
 def _section(app: App, section_id: str) -> Any:
     found = app.get(UserState).get(f"section:{section_id}", "definition")
-    if found is None:
+    if section_id == PINNED:
+        found = {"name": "Pinned"}
+    elif found is None:
         for row in codex_state.query(app, "SELECT * FROM thread_sections WHERE id = ?", [section_id]):
             found = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
     return found and {"id": section_id, "name": found["name"], "appearance": found.get("appearance")}

@@ -14,6 +14,7 @@ from appserver.runtime.peer import Peer, Question
 from appserver.runtime.wire import notification
 from appserver.threads import records
 from appserver.threads.announce import announce
+from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.rollout.encode import lines_of
 from appserver.threads.unfinished import Unfinished
 
@@ -48,6 +49,7 @@ class LiveThread(Owner):
         self.unfinished = Unfinished()
         self._unobserved: list[tuple[int, records.Record]] | None = None
         self._holds = 0
+        self._is_new = True
         self.status: ThreadStatus = {"type": "idle"}
         self.active_turn_id: str | None = None
         self._questions: dict[Question, ThreadActiveFlag | None] = {}
@@ -95,6 +97,9 @@ class LiveThread(Owner):
         if not first:
             first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
         later, self._unobserved = self._unobserved or [], None
+        if self.rollout and record.turn["status"] != "interrupted":
+            self.app.get(ReadStates).turn_ended(self.id, record.turn["id"], is_first=self._is_new and not self.loaded_at)
+            self._is_new = False
         self._show(first, record)
         for each in later:
             self._observe(*each)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
 from appserver.threads import records
+from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
@@ -36,4 +37,5 @@ async def revert(thread: LiveThread, choose: Callable[[StoredThread], list[Span]
     is_countable = asked == len(turn_ids) and context[: len(left)] == left
     thread.commit(records.Reverted(turn_ids, None if is_countable else left))
     thread.history.context = left
+    thread.app.get(ReadStates).reverted(thread.id, turn_ids)
     await thread.sync()

@@ -20,6 +20,7 @@ from appserver.threads.index.selection import DESCENDANTS
 from appserver.threads.index.service import Index
 from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT
+from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import compression
 from appserver.threads.rollout.locks import Held, WriterLock
@@ -96,6 +97,8 @@ async def delete(app: App, thread_id: str) -> list[str]:
         await asyncio.to_thread(hide)
         await index.whole(_remove_unneeded)
     if os.path.exists(app.get(UserState).path):
+        for each in family:
+            app.get(ReadStates).forget(each)
         await app.get(UserState).transact(forget)
     return family
 

@@ -15,6 +15,7 @@ from appserver.threads.index.selection import Row, Selection
 from appserver.threads.index.service import Index
 from appserver.threads.labels import label
 from appserver.threads.matching import around, one_line, pattern_of
+from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.registry import Threads
 from appserver.threads.views import show_loaded
 
@@ -29,6 +30,7 @@ _THREADS_AT_ONCE = 32
 
 async def list_threads(app: App, params: Mapping[str, Any], providers: list[str]) -> ThreadListResponse:
     selection: Selection | None = None
+    read_states = app.get(ReadStates)
 
     def attempt(scanner: Scanner) -> ThreadListResponse | None:
         nonlocal selection
@@ -41,7 +43,8 @@ async def list_threads(app: App, params: Mapping[str, Any], providers: list[str]
             return None
         page = rows[: selection.size]
         onward, back = selection.cursors(page, len(rows) > len(page))
-        return {"data": _views(app, page), "readStates": None, "nextCursor": onward, "backwardsCursor": back}
+        unread = read_states.of([row.id for row in page])
+        return {"data": _views(app, page), "readStates": unread, "nextCursor": onward, "backwardsCursor": back}
 
     while not (listed := await app.get(Index).run(attempt)):
         pass

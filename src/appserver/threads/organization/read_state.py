@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -43,8 +44,11 @@ class ReadStates:
         return {each: found.get(each) or {"firstUnread": None, "revision": f"initial:{each}"} for each in thread_ids}
 
     def turn_ended(self, thread_id: str, turn_id: str, *, is_first: bool) -> None:
-        earlier = None if is_first else self._current(thread_id)["firstUnread"]
-        self._change(thread_id, earlier or _position(turn_id))
+        """A thread's first turn has nothing to look up, so a new server answers it without opening a database."""
+        # A turn must end even when the database cannot be read.
+        with contextlib.suppress(RpcError, OSError):
+            earlier = None if is_first else self._current(thread_id)["firstUnread"]
+            self._change(thread_id, earlier or _position(turn_id))
 
     def reverted(self, thread_id: str, turn_ids: Sequence[str]) -> None:
         first: Any = self._current(thread_id)["firstUnread"]

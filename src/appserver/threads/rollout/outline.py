@@ -72,6 +72,7 @@ class Outline:
         self.compactions: list[int] = []
         # The numbers and lines that started commands which have not completed. These may outlive their turns.
         self.running: dict[bytes, tuple[int, bytes]] = {}
+        self.realtime_items: list[int] = []
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
@@ -136,6 +137,8 @@ class Outline:
                     self._open, self._open_id = None, b"\0"
             case records.ItemCompleted(turn_id, _) if span := self.by_id.get(turn_id):
                 span.reach = self.end
+            case records.RealtimeItem():
+                self.realtime_items.append(position)
             case records.UsageCounted():
                 self.usage = record
             case records.Reverted(turn_ids, _) if dropped := [self.by_id[i] for i in turn_ids if i in self.by_id]:
@@ -156,5 +159,6 @@ class Outline:
             self._dropped.add(turn_id := self.spans.pop().turn["id"])
             del self.by_id[turn_id]
         self.compactions = [position for position in self.compactions if position < start]
+        self.realtime_items = [position for position in self.realtime_items if position < start]
         self.cuts = [*(cut for cut in self.cuts if cut[0] < start), (start, self.end)]
         self._open, self._open_id = None, b"\0"
