@@ -12,6 +12,12 @@ export type AcceptWithExecpolicyAmendmentDetails = {
   execpolicy_amendment: Array<string>;
 };
 
+export type Account =
+  | ApiKeyAccount
+  | ChatgptAccount
+  | AmazonBedrockAccount
+  | GcpAccount;
+
 export type AccountLoginCompletedNotification = {
   loginId: string | null;
   success: boolean;
@@ -22,6 +28,8 @@ export type AccountLoginCompletedNotification = {
 export type AccountRateLimitsUpdatedNotification = {
   rateLimits: RateLimitSnapshot;
 };
+
+export type AccountRoutingOverride = "NO_CONSTRAINT" | "us" | "us_cr";
 
 export type AccountSecuritySetupAction = {
   label: string;
@@ -76,6 +84,19 @@ export type AccountSessionsSwitchResponse =
   | SessionsAccountSessionsSwitchResponse
   | AuthUrlAccountSessionsSwitchResponse;
 
+export type AccountTokenUsageDailyBucket = {
+  startDate: string;
+  tokens: bigint;
+};
+
+export type AccountTokenUsageSummary = {
+  lifetimeTokens: bigint | null;
+  peakDailyTokens: bigint | null;
+  longestRunningTurnSec: bigint | null;
+  currentStreakDays: bigint | null;
+  longestStreakDays: bigint | null;
+};
+
 export type AccountUpdateReason = "workspaceRoutingReady" | "unknown";
 
 export type AccountUpdatedNotification = {
@@ -101,6 +122,10 @@ export type ActiveTurnNotSteerableCodexErrorInfo = {
 export type ActiveTurnNotSteerableDetails = {
   turnKind: NonSteerableTurnKind;
 };
+
+export type AddCreditsNudgeCreditType = "credits" | "usage_limit";
+
+export type AddCreditsNudgeEmailStatus = "sent" | "cooldown_active";
 
 export type AddFileChange = {
   type: "add";
@@ -142,6 +167,21 @@ export type AdditionalToolsResponseItem = {
   tools: Array<unknown>;
 };
 
+export type AgentConfiguredHookHandler = {
+  type: "agent";
+};
+
+export type AgentEvent = {
+  eventId: string;
+  sequence: number;
+  sessionId: string;
+  threadId: string;
+  turnId: string | null;
+  timestamp: string;
+  type: string;
+  payload: JsonValue;
+};
+
 export type AgentMessageDelivery = "async";
 
 export type AgentMessageDeltaNotification = {
@@ -165,6 +205,12 @@ export type AgentMessageModeration = {
   display: AgentMessageDisplay | null;
 };
 
+export type AgentMessagePayload = {
+  type: "agentMessage";
+  text: string;
+  phase: string | null;
+};
+
 export type AgentMessageResponseItem = {
   type: "agent_message";
   id?: string;
@@ -176,7 +222,53 @@ export type AgentMessageResponseItem = {
 
 export type AgentPath = string;
 
+export type AgentSessionEventNotification = {
+  event: AgentEvent;
+  typedEvent?: TypedEvent;
+  canonicalEvent?: CanonicalEvent;
+};
+
+export type AgentSessionSubscribeParams = {
+  threadId: string;
+  afterSequence?: number | null;
+};
+
+export type AgentSessionSubscribeResponse = {
+  sequence: number;
+};
+
+export type AgentSessionUnsubscribeParams = {
+  threadId: string;
+};
+
+export type AgentSessionUnsubscribeResponse = Record<string, never>;
+
 export type AllowDenyRequirement = "allow" | "deny";
+
+export type AmazonBedrockAccessKeysLoginAccountParams = {
+  type: "amazonBedrockAccessKeys";
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string | null;
+  region: string;
+  providerId?: BedrockProviderId | null;
+};
+
+export type AmazonBedrockAccount = {
+  type: "amazonBedrock";
+  usesCodexManagedCredentials: boolean;
+};
+
+export type AmazonBedrockLoginAccountParams = {
+  type: "amazonBedrock";
+  apiKey: string;
+  region: string;
+  providerId?: BedrockProviderId | null;
+};
+
+export type AmazonBedrockLoginAccountResponse = {
+  type: "amazonBedrock";
+};
 
 export type AnalyticsConfig = {
   enabled: boolean | null;
@@ -185,6 +277,19 @@ export type AnalyticsConfig = {
 export type AnswerAnnotation = WellbeingHelplineAnswerAnnotation;
 
 export type AnswerReplacement = WellbeingPromptHelplineAnswerReplacement;
+
+export type ApiKeyAccount = {
+  type: "apiKey";
+};
+
+export type ApiKeyLoginAccountParams = {
+  type: "apiKey";
+  apiKey: string;
+};
+
+export type ApiKeyLoginAccountResponse = {
+  type: "apiKey";
+};
 
 export type AppBranding = {
   category: string | null;
@@ -260,6 +365,28 @@ export type AppScreenshot = {
   userPrompt: string;
 };
 
+export type AppSummary = {
+  id: string;
+  name: string;
+  description: string | null;
+  installUrl: string | null;
+  category: string | null;
+};
+
+export type AppTemplateSummary = {
+  templateId: string;
+  name: string;
+  description: string | null;
+  category: string | null;
+  canonicalConnectorId: string | null;
+  logoUrl: string | null;
+  logoUrlDark: string | null;
+  materializedAppIds: Array<string>;
+  reason: AppTemplateUnavailableReason | null;
+};
+
+export type AppTemplateUnavailableReason = "NOT_CONFIGURED_FOR_WORKSPACE" | "NO_ACTIVE_WORKSPACE";
+
 export type AppToolApproval = "auto" | "prompt" | "writes" | "approve";
 
 export type AppToolConfig = {
@@ -268,7 +395,31 @@ export type AppToolConfig = {
   approvals_reviewer: ApprovalsReviewer | null;
 };
 
+export type AppToolSummary = {
+  name: string;
+  title: string | null;
+  description: string;
+  isEnabled: boolean;
+  disabledReason: string | null;
+  isReadOnly: boolean;
+};
+
 export type AppToolsConfig = { [key in string]?: AppToolConfig };
+
+export type ApplicationNetworkRequirements = {
+  enabled: boolean;
+  domains: { [key in string]?: NetworkDomainPermission };
+};
+
+export type ApplicationRequirements = {
+  network: ApplicationNetworkRequirements | null;
+  storage: ApplicationStorageRequirements | null;
+};
+
+export type ApplicationStorageRequirements = {
+  defaultProjectParent: LegacyAppPathString | null;
+  projectlessWorkspaceRoot: LegacyAppPathString | null;
+};
 
 export type ApplyNetworkPolicyAmendmentCommandExecutionApprovalDecision = {
   applyNetworkPolicyAmendment: ApplyNetworkPolicyAmendmentDetails;
@@ -296,6 +447,17 @@ export type ApplyPatchGuardianApprovalReviewAction = {
   files: Array<LegacyAppPathString>;
 };
 
+export type ApprovalPayload = {
+  type: "approval";
+  request_id: string;
+  action: CanonicalApprovalAction;
+  scope: "once" | "turn" | "session";
+  available_decisions: Array<CanonicalApprovalDecision>;
+  decision: CanonicalApprovalDecision | null;
+  requested_at_ms: number;
+  resolved_at_ms: number | null;
+};
+
 export type ApprovalsReviewer = "user" | "auto_review" | "guardian_subagent";
 
 export type ApprovedExecpolicyAmendmentDetails = {
@@ -316,6 +478,38 @@ export type AppsDefaultConfig = {
   destructive_enabled: boolean;
   open_world_enabled: boolean;
   default_tools_approval_mode: AppToolApproval | null;
+};
+
+export type AppsInstalledParams = {
+  threadId?: string | null;
+  forceRefresh?: boolean;
+};
+
+export type AppsInstalledResponse = {
+  apps: Array<InstalledApp>;
+};
+
+export type AppsListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  threadId?: string | null;
+  forceRefetch?: boolean;
+};
+
+export type AppsListResponse = {
+  data: Array<AppInfo>;
+  nextCursor: string | null;
+};
+
+export type AppsReadParams = {
+  appIds: Array<string>;
+  threadId?: string | null;
+  includeTools?: boolean;
+};
+
+export type AppsReadResponse = {
+  apps: Array<ConnectorMetadata>;
+  missingAppIds: Array<string>;
 };
 
 export type AskForApproval =
@@ -355,7 +549,17 @@ export type AutoCompactTokenLimitScope = "total" | "body_after_prefix";
 
 export type AutoReviewDecisionSource = "agent";
 
+export type AutoReviewRequirements = {
+  requiredOnModels: Array<string> | null;
+  ignoreRules: Array<string> | null;
+};
+
 export type AwsCredentialType = "accessKeys" | "bedrockApiKey";
+
+export type BaseBranchReviewTarget = {
+  type: "baseBranch";
+  branch: string;
+};
 
 export type BedrockAwsProfile = {
   name: string;
@@ -383,11 +587,31 @@ export type BedrockEnvironmentCredential = {
 
 export type BedrockProviderId = "amazon-bedrock" | "amazon-bedrock-runtime";
 
+export type BedrockProviderSettings = {
+  type: "bedrock";
+  profile: string | null;
+  region: string | null;
+};
+
+export type BedrockProviderSettingsPatch = {
+  type: "bedrock";
+  providerId: BedrockProviderId;
+  profile?: string | null;
+  region?: string | null;
+};
+
 export type BedrockSetupParams =
   | ProfileBedrockSetupParams
   | EnvironmentBedrockSetupParams;
 
 export type BedrockSetupResponse = Record<string, never>;
+
+export type BlobResourceContent = {
+  uri: string;
+  mimeType?: string;
+  blob: string;
+  _meta?: JsonValue;
+};
 
 export type BlockAgentMessageDisplay = {
   mode: "block";
@@ -399,10 +623,26 @@ export type BlockReason =
   | ProtectionBlockReason
   | CyberBlockReason;
 
+export type BrowserUseAccessApprovalLifetime = "turn" | "thread";
+
 export type BrowserUseConfig = {
   allow_history_access: boolean | null;
   default_origin_policy: BrowserUseOriginPolicyConfig | null;
   origins: { [key in string]?: BrowserUseOriginPolicyConfig } | null;
+};
+
+export type BrowserUseExtensionRequirements = {
+  requestHeaders: Array<RequestHeader> | null;
+};
+
+export type BrowserUseOriginPolicy = {
+  access: AllowDenyRequirement | null;
+  downloads: AllowDenyRequirement | null;
+  uploads: AllowDenyRequirement | null;
+  fullCdpAccess: AllowDenyRequirement | null;
+  autoReview: AllowDenyRequirement | null;
+  persistentApproval: boolean | null;
+  accessApprovalLifetime: BrowserUseAccessApprovalLifetime | null;
 };
 
 export type BrowserUseOriginPolicyConfig = {
@@ -412,17 +652,158 @@ export type BrowserUseOriginPolicyConfig = {
   full_cdp_access: AllowDenyRequirement | null;
 };
 
+export type BrowserUseRequirements = {
+  extension: BrowserUseExtensionRequirements | null;
+  allowWebmcp: boolean | null;
+  allowHistoryAccess: boolean | null;
+  disableAutoReview: boolean | null;
+  allowGlobalPersistentApproval: boolean | null;
+  defaultOriginPolicy: BrowserUseOriginPolicy | null;
+  origins: { [key in string]?: BrowserUseOriginPolicy } | null;
+};
+
 export type ByteRange = {
   start: number;
   end: number;
 };
+
+export type CancelLoginAccountParams = {
+  loginId: string;
+};
+
+export type CancelLoginAccountResponse = {
+  status: CancelLoginAccountStatus;
+};
+
+export type CancelLoginAccountStatus = "canceled" | "notFound";
 
 export type CancelledUserVerificationErrorDetails = {
   type: "cancelled";
   reason: UserVerificationCancellationReason;
 };
 
+export type CanonicalApprovalAction = {
+  kind: string;
+  description: string;
+};
+
+export type CanonicalApprovalDecision = "approved" | "approvedForSession" | "denied" | "abort" | "timedOut";
+
+export type CanonicalEvent =
+  | ThreadUpdatedEvent
+  | TurnUpdatedEvent
+  | ItemUpdatedEvent;
+
+export type CanonicalItem = {
+  sessionId: string;
+  threadId: string;
+  turnId: string;
+  itemId: string;
+  sequence: number;
+  ordinal: number;
+  kind: "userMessage" | "agentMessage" | "plan" | "reasoning" | "tool" | "mcpToolCall" | "collabAgentToolCall" | "approval" | "command" | "file" | "media" | "subAgent" | "contextCompaction" | "extension";
+  status: "pending" | "inProgress" | "completed" | "failed" | "interrupted" | "cancelled";
+  payload: CanonicalPayload;
+  createdAtMs: number;
+  updatedAtMs: number;
+  completedAtMs: number | null;
+};
+
+export type CanonicalPayload =
+  | UserMessagePayload
+  | AgentMessagePayload
+  | PlanPayload
+  | ReasoningPayload
+  | ToolPayload
+  | McpToolCallPayload
+  | CollabAgentToolCallPayload
+  | ApprovalPayload
+  | CommandPayload
+  | FilePayload
+  | MediaPayload
+  | SubAgentPayload
+  | ContextCompactionPayload
+  | ExtensionPayload;
+
+export type CanonicalQueueState = {
+  state: "notQueued" | "queued" | "running";
+  position?: number | null;
+};
+
+export type CanonicalThread = {
+  sessionId: string;
+  threadId: string;
+  status: ThreadStatus;
+  archived: boolean;
+  name: string | null;
+  preview: string;
+  modelProvider: string;
+  forkedFromId: string | null;
+  parentThreadId: string | null;
+  agentNickname: string | null;
+  agentRole: string | null;
+  turns: Array<CanonicalTurn>;
+  turnsView: TurnItemsView;
+  createdAtMs: number;
+  updatedAtMs: number;
+  recencyAtMs: number | null;
+};
+
+export type CanonicalToolArgument = {
+  name: string;
+  value: string;
+};
+
+export type CanonicalToolOutput = {
+  text?: string | null;
+  structuredContent?: JsonValue;
+  error?: string | null;
+  durationMs?: number | null;
+};
+
+export type CanonicalTurn = {
+  sessionId: string;
+  threadId: string;
+  turnId: string;
+  status: TurnStatus;
+  admission: "accepted" | "rejected";
+  queue: CanonicalQueueState;
+  approval: "notRequired" | "pending" | "approved" | "denied" | "cancelled" | "resolved" | "timedOut";
+  error: CanonicalTurnError | null;
+  items: Array<CanonicalItem>;
+  itemsView: TurnItemsView;
+  createdAtMs: number;
+  updatedAtMs: number;
+  startedAtMs: number | null;
+  completedAtMs: number | null;
+  durationMs: number | null;
+};
+
+export type CanonicalTurnError = {
+  message: string;
+  code: string | null;
+  details: string | null;
+};
+
 export type CapabilityRootLocation = EnvironmentCapabilityRootLocation;
+
+export type ChatgptAccount = {
+  type: "chatgpt";
+  email: string | null;
+  planType: PlanType;
+  workspaceName: string | null;
+};
+
+export type ChatgptAuthTokensLoginAccountParams = {
+  type: "chatgptAuthTokens";
+  accessToken: string;
+  chatgptAccountId: string;
+  chatgptPlanType?: string | null;
+};
+
+export type ChatgptAuthTokensLoginAccountResponse = {
+  type: "chatgptAuthTokens";
+};
 
 export type ChatgptAuthTokensRefreshParams = {
   reason: ChatgptAuthTokensRefreshReason;
@@ -436,6 +817,32 @@ export type ChatgptAuthTokensRefreshResponse = {
   chatgptAccountId: string;
   chatgptPlanType: string | null;
 };
+
+export type ChatgptDeviceCodeLoginAccountParams = {
+  type: "chatgptDeviceCode";
+};
+
+export type ChatgptDeviceCodeLoginAccountResponse = {
+  type: "chatgptDeviceCode";
+  loginId: string;
+  verificationUrl: string;
+  userCode: string;
+};
+
+export type ChatgptLoginAccountParams = {
+  type: "chatgpt";
+  codexStreamlinedLogin?: boolean;
+  useHostedLoginSuccessPage?: boolean;
+  appBrand?: LoginAppBrand | null;
+};
+
+export type ChatgptLoginAccountResponse = {
+  type: "chatgpt";
+  loginId: string;
+  authUrl: string;
+};
+
+export type CliAuthCredentialsStoreMode = "file" | "keyring" | "auto" | "ephemeral";
 
 export type ClientInfo = {
   name: string;
@@ -454,13 +861,47 @@ export type ClientRequest =
   | { method: "account/gatewayOAuth/login"; id: RequestId; params?: GatewayOAuthLoginParams | null; }
   | { method: "account/gatewayOAuth/read"; id: RequestId; params?: GatewayOAuthReadParams | null; }
   | { method: "account/gcp/setup"; id: RequestId; params: GcpSetupParams; }
+  | { method: "account/login/cancel"; id: RequestId; params: CancelLoginAccountParams; }
+  | { method: "account/login/start"; id: RequestId; params: LoginAccountParams; }
+  | { method: "account/logout"; id: RequestId; params: undefined; }
+  | { method: "account/rateLimitResetCredit/consume"; id: RequestId; params: ConsumeAccountRateLimitResetCreditParams; }
+  | { method: "account/rateLimits/read"; id: RequestId; params: GetAccountRateLimitsParams; }
+  | { method: "account/read"; id: RequestId; params: GetAccountParams; }
   | { method: "account/securitySetup/read"; id: RequestId; params: undefined; }
+  | { method: "account/sendAddCreditsNudgeEmail"; id: RequestId; params: SendAddCreditsNudgeEmailParams; }
+  | { method: "account/usage/read"; id: RequestId; params: GetAccountTokenUsageParams; }
+  | { method: "account/workspaceMessages/read"; id: RequestId; params: undefined; }
   | { method: "accountSession/list"; id: RequestId; params: AccountSessionsListParams; }
   | { method: "accountSession/switch"; id: RequestId; params: AccountSessionsSwitchParams; }
+  | { method: "agentSession/subscribe"; id: RequestId; params: AgentSessionSubscribeParams; }
+  | { method: "agentSession/unsubscribe"; id: RequestId; params: AgentSessionUnsubscribeParams; }
+  | { method: "app/installed"; id: RequestId; params: AppsInstalledParams; }
+  | { method: "app/list"; id: RequestId; params: AppsListParams; }
+  | { method: "app/read"; id: RequestId; params: AppsReadParams; }
+  | { method: "collaborationMode/list"; id: RequestId; params: CollaborationModeListParams; }
+  | { method: "command/exec"; id: RequestId; params: CommandExecParams; }
+  | { method: "command/exec/resize"; id: RequestId; params: CommandExecResizeParams; }
+  | { method: "command/exec/terminate"; id: RequestId; params: CommandExecTerminateParams; }
+  | { method: "command/exec/write"; id: RequestId; params: CommandExecWriteParams; }
+  | { method: "config/batchWrite"; id: RequestId; params: ConfigBatchWriteParams; }
+  | { method: "config/mcpServer/reload"; id: RequestId; params: undefined; }
   | { method: "config/read"; id: RequestId; params: ConfigReadParams; }
+  | { method: "config/value/write"; id: RequestId; params: ConfigValueWriteParams; }
+  | { method: "configRequirements/read"; id: RequestId; params: undefined; }
+  | { method: "device/key/create"; id: RequestId; params: DeviceKeyCreateParams; }
+  | { method: "device/key/public"; id: RequestId; params: DeviceKeyPublicParams; }
+  | { method: "device/key/sign"; id: RequestId; params: DeviceKeySignParams; }
   | { method: "environment/add"; id: RequestId; params: EnvironmentAddParams; }
   | { method: "environment/info"; id: RequestId; params: EnvironmentInfoParams; }
   | { method: "environment/status"; id: RequestId; params: EnvironmentStatusParams; }
+  | { method: "experimentalFeature/enablement/set"; id: RequestId; params: ExperimentalFeatureEnablementSetParams; }
+  | { method: "experimentalFeature/list"; id: RequestId; params: ExperimentalFeatureListParams; }
+  | { method: "externalAgentConfig/detect"; id: RequestId; params: ExternalAgentConfigDetectParams; }
+  | { method: "externalAgentConfig/import"; id: RequestId; params: ExternalAgentConfigImportParams; }
+  | { method: "externalAgentConfig/import/readHistories"; id: RequestId; params: undefined; }
+  | { method: "externalAgentConfig/import/recordHistory"; id: RequestId; params: ExternalAgentConfigImportHistoryRecordParams; }
+  | { method: "feedback/save"; id: RequestId; params: FeedbackSaveParams; }
+  | { method: "feedback/upload"; id: RequestId; params: FeedbackUploadParams; }
   | { method: "fs/copy"; id: RequestId; params: FsCopyParams; }
   | { method: "fs/createDirectory"; id: RequestId; params: FsCreateDirectoryParams; }
   | { method: "fs/getMetadata"; id: RequestId; params: FsGetMetadataParams; }
@@ -474,12 +915,53 @@ export type ClientRequest =
   | { method: "fuzzyFileSearch/sessionStart"; id: RequestId; params: FuzzyFileSearchSessionStartParams; }
   | { method: "fuzzyFileSearch/sessionStop"; id: RequestId; params: FuzzyFileSearchSessionStopParams; }
   | { method: "fuzzyFileSearch/sessionUpdate"; id: RequestId; params: FuzzyFileSearchSessionUpdateParams; }
+  | { method: "getAuthStatus"; id: RequestId; params: GetAuthStatusParams; }
+  | { method: "getConversationSummary"; id: RequestId; params: GetConversationSummaryParams; }
   | { method: "gitDiffToRemote"; id: RequestId; params: GitDiffToRemoteParams; }
+  | { method: "hooks/list"; id: RequestId; params: HooksListParams; }
   | { method: "initialize"; id: RequestId; params: InitializeParams; }
+  | { method: "marketplace/add"; id: RequestId; params: MarketplaceAddParams; }
+  | { method: "marketplace/remove"; id: RequestId; params: MarketplaceRemoveParams; }
+  | { method: "marketplace/upgrade"; id: RequestId; params: MarketplaceUpgradeParams; }
   | { method: "mcpServer/event/stream/start"; id: RequestId; params: McpServerEventStreamStartParams; }
   | { method: "mcpServer/event/stream/stop"; id: RequestId; params: McpServerEventStreamStopParams; }
+  | { method: "mcpServer/oauth/login"; id: RequestId; params: McpServerOauthLoginParams; }
+  | { method: "mcpServer/resource/read"; id: RequestId; params: McpResourceReadParams; }
+  | { method: "mcpServer/tool/call"; id: RequestId; params: McpServerToolCallParams; }
+  | { method: "mcpServerStatus/list"; id: RequestId; params: ListMcpServerStatusParams; }
+  | { method: "memory/reset"; id: RequestId; params: undefined; }
+  | { method: "memory/status"; id: RequestId; params: MemoryStatusParams; }
   | { method: "mock/experimentalMethod"; id: RequestId; params: MockExperimentalMethodParams; }
   | { method: "model/list"; id: RequestId; params: ModelListParams; }
+  | { method: "modelProvider/capabilities/read"; id: RequestId; params: ModelProviderCapabilitiesReadParams; }
+  | { method: "modelProvider/config/write"; id: RequestId; params: ModelProviderConfigWriteParams; }
+  | { method: "modelProvider/default/set"; id: RequestId; params: ModelProviderDefaultSetParams; }
+  | { method: "modelProvider/list"; id: RequestId; params: ModelProviderListParams; }
+  | { method: "permissionProfile/list"; id: RequestId; params: PermissionProfileListParams; }
+  | { method: "plugin/install"; id: RequestId; params: PluginInstallParams; }
+  | { method: "plugin/installed"; id: RequestId; params: PluginInstalledParams; }
+  | { method: "plugin/list"; id: RequestId; params: PluginListParams; }
+  | { method: "plugin/read"; id: RequestId; params: PluginReadParams; }
+  | { method: "plugin/reconcile"; id: RequestId; params: PluginReconcileParams; }
+  | { method: "plugin/search"; id: RequestId; params: PluginSearchParams; }
+  | { method: "plugin/share/checkout"; id: RequestId; params: PluginShareCheckoutParams; }
+  | { method: "plugin/share/delete"; id: RequestId; params: PluginShareDeleteParams; }
+  | { method: "plugin/share/list"; id: RequestId; params: PluginShareListParams; }
+  | { method: "plugin/share/save"; id: RequestId; params: PluginShareSaveParams; }
+  | { method: "plugin/share/updateTargets"; id: RequestId; params: PluginShareUpdateTargetsParams; }
+  | { method: "plugin/skill/read"; id: RequestId; params: PluginSkillReadParams; }
+  | { method: "plugin/uninstall"; id: RequestId; params: PluginUninstallParams; }
+  | { method: "process/kill"; id: RequestId; params: ProcessKillParams; }
+  | { method: "process/resizePty"; id: RequestId; params: ProcessResizePtyParams; }
+  | { method: "process/spawn"; id: RequestId; params: ProcessSpawnParams; }
+  | { method: "process/writeStdin"; id: RequestId; params: ProcessWriteStdinParams; }
+  | { method: "project/create"; id: RequestId; params: ProjectCreateParams; }
+  | { method: "project/delete"; id: RequestId; params: ProjectDeleteParams; }
+  | { method: "project/import"; id: RequestId; params: ProjectImportParams; }
+  | { method: "project/list"; id: RequestId; params: ProjectListParams; }
+  | { method: "project/move"; id: RequestId; params: ProjectMoveParams; }
+  | { method: "project/read"; id: RequestId; params: ProjectReadParams; }
+  | { method: "project/update"; id: RequestId; params: ProjectUpdateParams; }
   | { method: "remoteControl/client/list"; id: RequestId; params: RemoteControlClientsListParams; }
   | { method: "remoteControl/client/revoke"; id: RequestId; params: RemoteControlClientsRevokeParams; }
   | { method: "remoteControl/disable"; id: RequestId; params: RemoteControlDisableParams | null; }
@@ -487,11 +969,78 @@ export type ClientRequest =
   | { method: "remoteControl/pairing/start"; id: RequestId; params: RemoteControlPairingStartParams; }
   | { method: "remoteControl/pairing/status"; id: RequestId; params: RemoteControlPairingStatusParams; }
   | { method: "remoteControl/status/read"; id: RequestId; params: undefined; }
+  | { method: "review/start"; id: RequestId; params: ReviewStartParams; }
+  | { method: "rollout/compress"; id: RequestId; params: undefined; }
   | { method: "server/diagnostics"; id: RequestId; params: ServerDiagnosticsParams; }
+  | { method: "skills/config/write"; id: RequestId; params: SkillsConfigWriteParams; }
+  | { method: "skills/extraRoots/set"; id: RequestId; params: SkillsExtraRootsSetParams; }
+  | { method: "skills/list"; id: RequestId; params: SkillsListParams; }
+  | { method: "thread/approveGuardianDeniedAction"; id: RequestId; params: ThreadApproveGuardianDeniedActionParams; }
+  | { method: "thread/archive"; id: RequestId; params: ThreadArchiveParams; }
+  | { method: "thread/attachment/add"; id: RequestId; params: ThreadAttachmentAddParams; }
+  | { method: "thread/attachment/list"; id: RequestId; params: ThreadAttachmentListParams; }
+  | { method: "thread/attachment/remove"; id: RequestId; params: ThreadAttachmentRemoveParams; }
+  | { method: "thread/attachmentOwner/list"; id: RequestId; params: ThreadAttachmentOwnerListParams; }
+  | { method: "thread/backgroundTerminals/clean"; id: RequestId; params: ThreadBackgroundTerminalsCleanParams; }
+  | { method: "thread/backgroundTerminals/list"; id: RequestId; params: ThreadBackgroundTerminalsListParams; }
+  | { method: "thread/backgroundTerminals/terminate"; id: RequestId; params: ThreadBackgroundTerminalsTerminateParams; }
+  | { method: "thread/compact/start"; id: RequestId; params: ThreadCompactStartParams; }
+  | { method: "thread/decrement_elicitation"; id: RequestId; params: ThreadDecrementElicitationParams; }
+  | { method: "thread/delete"; id: RequestId; params: ThreadDeleteParams; }
+  | { method: "thread/fork"; id: RequestId; params: ThreadForkParams; }
+  | { method: "thread/goal/clear"; id: RequestId; params: ThreadGoalClearParams; }
+  | { method: "thread/goal/get"; id: RequestId; params: ThreadGoalGetParams; }
+  | { method: "thread/goal/set"; id: RequestId; params: ThreadGoalSetParams; }
+  | { method: "thread/guardianReview"; id: RequestId; params: ThreadGuardianReviewParams; }
+  | { method: "thread/increment_elicitation"; id: RequestId; params: ThreadIncrementElicitationParams; }
+  | { method: "thread/inject_items"; id: RequestId; params: ThreadInjectItemsParams; }
+  | { method: "thread/items/list"; id: RequestId; params: ThreadItemsListParams; }
+  | { method: "thread/items/read"; id: RequestId; params: ThreadItemsReadParams; }
+  | { method: "thread/list"; id: RequestId; params: ThreadListParams; }
   | { method: "thread/loaded/list"; id: RequestId; params: ThreadLoadedListParams; }
+  | { method: "thread/memory/read"; id: RequestId; params: ThreadMemoryReadParams; }
+  | { method: "thread/memoryMode/set"; id: RequestId; params: ThreadMemoryModeSetParams; }
+  | { method: "thread/metadata/update"; id: RequestId; params: ThreadMetadataUpdateParams; }
+  | { method: "thread/name/set"; id: RequestId; params: ThreadSetNameParams; }
+  | { method: "thread/prediction/request"; id: RequestId; params: ThreadPredictionRequestParams; }
+  | { method: "thread/prepareApprovedPlan"; id: RequestId; params: ThreadPrepareApprovedPlanParams; }
+  | { method: "thread/queue/add"; id: RequestId; params: ThreadQueueAddParams; }
+  | { method: "thread/queue/delete"; id: RequestId; params: ThreadQueueDeleteParams; }
+  | { method: "thread/queue/list"; id: RequestId; params: ThreadQueueListParams; }
+  | { method: "thread/queue/reorder"; id: RequestId; params: ThreadQueueReorderParams; }
+  | { method: "thread/queue/start"; id: RequestId; params: ThreadQueueStartParams; }
+  | { method: "thread/queue/update"; id: RequestId; params: ThreadQueueUpdateParams; }
   | { method: "thread/read"; id: RequestId; params: ThreadReadParams; }
+  | { method: "thread/readState/update"; id: RequestId; params: ThreadReadStateUpdateParams; }
+  | { method: "thread/realtime/appendAudio"; id: RequestId; params: ThreadRealtimeAppendAudioParams; }
+  | { method: "thread/realtime/appendSpeech"; id: RequestId; params: ThreadRealtimeAppendSpeechParams; }
+  | { method: "thread/realtime/appendText"; id: RequestId; params: ThreadRealtimeAppendTextParams; }
+  | { method: "thread/realtime/list"; id: RequestId; params: ThreadRealtimeListParams; }
+  | { method: "thread/realtime/listVoices"; id: RequestId; params: ThreadRealtimeListVoicesParams; }
+  | { method: "thread/realtime/start"; id: RequestId; params: ThreadRealtimeStartParams; }
+  | { method: "thread/realtime/stop"; id: RequestId; params: ThreadRealtimeStopParams; }
   | { method: "thread/resume"; id: RequestId; params: ThreadResumeParams; }
+  | { method: "thread/revert"; id: RequestId; params: ThreadRevertParams; }
+  | { method: "thread/rollback"; id: RequestId; params: ThreadRollbackParams; }
+  | { method: "thread/sample"; id: RequestId; params: ThreadSampleParams; }
+  | { method: "thread/sample/cancel"; id: RequestId; params: ThreadSampleCancelParams; }
+  | { method: "thread/search"; id: RequestId; params: ThreadSearchParams; }
+  | { method: "thread/search/cancel"; id: RequestId; params: ThreadSearchCancelParams; }
+  | { method: "thread/search/stream"; id: RequestId; params: ThreadSearchParams; }
+  | { method: "thread/search/stream/cancel"; id: RequestId; params: ThreadSearchCancelParams; }
+  | { method: "thread/searchOccurrences"; id: RequestId; params: ThreadSearchOccurrencesParams; }
+  | { method: "thread/section/move"; id: RequestId; params: ThreadSectionMoveParams; }
+  | { method: "thread/settings/update"; id: RequestId; params: ThreadSettingsUpdateParams; }
+  | { method: "thread/shellCommand"; id: RequestId; params: ThreadShellCommandParams; }
   | { method: "thread/start"; id: RequestId; params: ThreadStartParams; }
+  | { method: "thread/timeline/list"; id: RequestId; params: ThreadTimelineListParams; }
+  | { method: "thread/turns/list"; id: RequestId; params: ThreadTurnsListParams; }
+  | { method: "thread/unarchive"; id: RequestId; params: ThreadUnarchiveParams; }
+  | { method: "thread/unsubscribe"; id: RequestId; params: ThreadUnsubscribeParams; }
+  | { method: "threadSection/create"; id: RequestId; params: ThreadSectionCreateParams; }
+  | { method: "threadSection/delete"; id: RequestId; params: ThreadSectionDeleteParams; }
+  | { method: "threadSection/list"; id: RequestId; params: ThreadSectionListParams; }
+  | { method: "threadSection/update"; id: RequestId; params: ThreadSectionUpdateParams; }
   | { method: "turn/interrupt"; id: RequestId; params: TurnInterruptParams; }
   | { method: "turn/settings/update"; id: RequestId; params: TurnSettingsUpdateParams; }
   | { method: "turn/start"; id: RequestId; params: TurnStartParams; }
@@ -514,6 +1063,8 @@ export type CodexErrorInfo =
   | string
   | { [key in string]?: unknown };
 
+export type CodexResponseHandoffMode = "thinking" | "commentary" | "bemTags";
+
 export type CollabAgentState = {
   status: CollabAgentStatus;
   message: string | null;
@@ -523,6 +1074,15 @@ export type CollabAgentStatus = "pendingInit" | "running" | "interrupted" | "com
 
 export type CollabAgentTool = "spawnAgent" | "sendInput" | "resumeAgent" | "wait" | "closeAgent" | "sendMessage" | "followupTask" | "interruptAgent" | "listAgents";
 
+export type CollabAgentToolCallPayload = {
+  type: "collabAgentToolCall";
+  call_id: string;
+  operation: "spawn" | "sendMessage" | "followUp" | "resume" | "wait" | "interrupt" | "close";
+  target_thread_id: string | null;
+  message: string | null;
+  output: CanonicalToolOutput | null;
+};
+
 export type CollabAgentToolCallStatus = "inProgress" | "completed" | "failed" | "interrupted";
 
 export type CollaborationMode = {
@@ -530,11 +1090,35 @@ export type CollaborationMode = {
   settings: Settings;
 };
 
+export type CollaborationModeListParams = Record<string, never>;
+
+export type CollaborationModeListResponse = {
+  data: Array<CollaborationModeMask>;
+};
+
+export type CollaborationModeMask = {
+  name: string;
+  mode: ModeKind | null;
+  model: string | null;
+  reasoning_effort: ReasoningEffort | null;
+};
+
 export type CommandAction =
   | ReadCommandAction
   | ListFilesCommandAction
   | SearchCommandAction
   | UnknownCommandAction;
+
+export type CommandConfiguredHookHandler = {
+  type: "command";
+  command: string;
+  commandWindows: string | null;
+  timeoutSec: bigint | null;
+  async: boolean;
+  statusMessage: string | null;
+  onFailure: ConfiguredHookFailurePolicy | null;
+  additionalContextLimit: number | null;
+};
 
 export type CommandExecOutputDeltaNotification = {
   processId: string;
@@ -544,6 +1128,55 @@ export type CommandExecOutputDeltaNotification = {
 };
 
 export type CommandExecOutputStream = "stdout" | "stderr";
+
+export type CommandExecParams = {
+  command: Array<string>;
+  processId?: string | null;
+  tty?: boolean;
+  streamStdin?: boolean;
+  streamStdoutStderr?: boolean;
+  outputBytesCap?: number | null;
+  disableOutputCap?: boolean;
+  disableTimeout?: boolean;
+  timeoutMs?: number | null;
+  cwd?: string | null;
+  env?: { [key in string]?: string | null } | null;
+  size?: CommandExecTerminalSize | null;
+  sandboxPolicy?: SandboxPolicy | null;
+  permissionProfile?: string | null;
+};
+
+export type CommandExecResizeParams = {
+  processId: string;
+  size: CommandExecTerminalSize;
+};
+
+export type CommandExecResizeResponse = Record<string, never>;
+
+export type CommandExecResponse = {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+};
+
+export type CommandExecTerminalSize = {
+  rows: number;
+  cols: number;
+};
+
+export type CommandExecTerminateParams = {
+  processId: string;
+};
+
+export type CommandExecTerminateResponse = Record<string, never>;
+
+export type CommandExecWriteParams = {
+  processId: string;
+  deltaBase64?: string | null;
+  closeStdin?: boolean;
+};
+
+export type CommandExecWriteResponse = Record<string, never>;
 
 export type CommandExecutionApprovalDecision =
   | "accept" | "acceptForSession" | "decline" | "cancel"
@@ -593,6 +1226,24 @@ export type CommandGuardianApprovalReviewAction = {
   cwd: LegacyAppPathString;
 };
 
+export type CommandMigration = {
+  name: string;
+};
+
+export type CommandPayload = {
+  type: "command";
+  command: string;
+  cwd: string;
+  output: string | null;
+  exit_code: number | null;
+};
+
+export type CommitReviewTarget = {
+  type: "commit";
+  sha: string;
+  title: string | null;
+};
+
 export type CompactionResponseItem = {
   type: "compaction";
   id?: string;
@@ -619,6 +1270,18 @@ export type ComputerUseMacosConfig = {
   bundle_ids: { [key in string]?: AllowDenyRequirement } | null;
 };
 
+export type ComputerUseMacosRequirements = {
+  bundleIds: { [key in string]?: AllowDenyRequirement } | null;
+};
+
+export type ComputerUseRequirements = {
+  allowLockedComputerUse: boolean | null;
+  allowPersistentApproval: boolean | null;
+  defaultAppAccess: AllowDenyRequirement | null;
+  macos: ComputerUseMacosRequirements | null;
+  windows: ComputerUseWindowsRequirements | null;
+};
+
 export type ComputerUseWindowsConfig = {
   aumids: { [key in string]?: AllowDenyRequirement } | null;
   exes: Array<ComputerUseWindowsExeConfig> | null;
@@ -629,6 +1292,18 @@ export type ComputerUseWindowsExeConfig = {
   product_name: string;
   binary_name: string | null;
   access: AllowDenyRequirement;
+};
+
+export type ComputerUseWindowsExeRequirement = {
+  publisherName: string;
+  productName: string;
+  binaryName: string | null;
+  access: AllowDenyRequirement;
+};
+
+export type ComputerUseWindowsRequirements = {
+  aumids: { [key in string]?: AllowDenyRequirement } | null;
+  exes: Array<ComputerUseWindowsExeRequirement> | null;
 };
 
 export type Config = {
@@ -659,6 +1334,19 @@ export type Config = {
   computer_use: ComputerUseConfig | null;
   desktop: { [key in string]?: JsonValue } | null;
 } & { [key in string]?: JsonValue };
+
+export type ConfigBatchWriteParams = {
+  edits: Array<ConfigEdit>;
+  filePath?: string | null;
+  expectedVersion?: string | null;
+  reloadUserConfig?: boolean;
+};
+
+export type ConfigEdit = {
+  keyPath: string;
+  value: JsonValue;
+  mergeStrategy: MergeStrategy;
+};
 
 export type ConfigLayer = {
   name: ConfigLayerSource;
@@ -694,8 +1382,58 @@ export type ConfigReadResponse = {
   layers: Array<ConfigLayer> | null;
 };
 
+export type ConfigRequirements = {
+  modelProvider: string | null;
+  modelProviders: { [key in string]?: JsonValue } | null;
+  allowedLoginMethods: Array<ForcedLoginMethod> | null;
+  cliAuthCredentialsStore: CliAuthCredentialsStoreMode | null;
+  chatgptBaseUrl: string | null;
+  additionalDeveloperInstructions: string | null;
+  allowedApprovalPolicies: Array<AskForApproval> | null;
+  allowedApprovalsReviewers: Array<ApprovalsReviewer> | null;
+  allowedSandboxModes: Array<SandboxMode> | null;
+  allowedWindowsSandboxImplementations: Array<WindowsSandboxImplementation> | null;
+  allowedPermissionProfiles: { [key in string]?: boolean } | null;
+  defaultPermissions: string | null;
+  allowedWebSearchModes: Array<WebSearchMode> | null;
+  allowManagedHooksOnly: boolean | null;
+  allowBrowserAndComputerUse: boolean | null;
+  allowAppshots: boolean | null;
+  allowRemoteControl: boolean | null;
+  computerUse: ComputerUseRequirements | null;
+  browserUse: BrowserUseRequirements | null;
+  inAppBrowser: InAppBrowserRequirements | null;
+  featureRequirements: { [key in string]?: boolean } | null;
+  hooks: ManagedHooksRequirements | null;
+  enforceResidency: ResidencyRequirement | null;
+  network: NetworkRequirements | null;
+  application: ApplicationRequirements | null;
+  autoReview: AutoReviewRequirements | null;
+  models: ModelsRequirements | null;
+  sqliteHome: string | null;
+  logDir: string | null;
+  modelCatalogJson: string | null;
+  checkForUpdateOnStartup: boolean | null;
+  allowLoginShell: boolean | null;
+  feedback: FeedbackRequirements | null;
+  otel: OtelRequirements | null;
+};
+
+export type ConfigRequirementsReadResponse = {
+  supportsIndependentSpeedModes: boolean | null;
+  requirements: ConfigRequirements | null;
+};
+
 export type ConfigServerGatewayOAuthTarget = {
   kind: "configServer";
+};
+
+export type ConfigValueWriteParams = {
+  keyPath: string;
+  value: JsonValue;
+  mergeStrategy: MergeStrategy;
+  filePath?: string | null;
+  expectedVersion?: string | null;
 };
 
 export type ConfigWarningNotification = {
@@ -705,6 +1443,13 @@ export type ConfigWarningNotification = {
   range?: TextRange;
 };
 
+export type ConfigWriteResponse = {
+  status: WriteStatus;
+  version: string;
+  filePath: AbsolutePathBuf;
+  overriddenMetadata: OverriddenMetadata | null;
+};
+
 export type ConfigurationReasoning = {
   effort: ReasoningEffort;
 };
@@ -712,6 +1457,42 @@ export type ConfigurationReasoning = {
 export type ConfigurationUpdateResponseItem = {
   type: "configuration_update";
   reasoning: ConfigurationReasoning;
+};
+
+export type ConfiguredHookFailurePolicy = "continue" | "block";
+
+export type ConfiguredHookHandler =
+  | CommandConfiguredHookHandler
+  | McpToolConfiguredHookHandler
+  | PromptConfiguredHookHandler
+  | AgentConfiguredHookHandler;
+
+export type ConfiguredHookMatcherGroup = {
+  matcher: string | null;
+  hooks: Array<ConfiguredHookHandler>;
+};
+
+export type ConnectorMetadata = {
+  id: string;
+  name: string;
+  description: string | null;
+  iconUrl: string | null;
+  iconUrlDark: string | null;
+  distributionChannel: string | null;
+  installUrl: string | null;
+  pluginDisplayNames: Array<string>;
+  toolSummaries: Array<AppToolSummary> | null;
+};
+
+export type ConsumeAccountRateLimitResetCreditOutcome = "reset" | "nothingToReset" | "noCredit" | "alreadyRedeemed";
+
+export type ConsumeAccountRateLimitResetCreditParams = {
+  idempotencyKey: string;
+  creditId?: string | null;
+};
+
+export type ConsumeAccountRateLimitResetCreditResponse = {
+  outcome: ConsumeAccountRateLimitResetCreditOutcome;
 };
 
 export type ContentItem =
@@ -725,6 +1506,10 @@ export type ContextCompactedNotification = {
   turnId: string;
 };
 
+export type ContextCompactionPayload = {
+  type: "contextCompaction";
+};
+
 export type ContextCompactionResponseItem = {
   type: "context_compaction";
   id?: string;
@@ -732,14 +1517,53 @@ export type ContextCompactionResponseItem = {
   internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
 };
 
+export type ConversationGitInfo = {
+  sha: string | null;
+  branch: string | null;
+  origin_url: string | null;
+};
+
+export type ConversationSummary = {
+  conversationId: string;
+  path: string;
+  preview: string;
+  timestamp: string | null;
+  updatedAt: string | null;
+  modelProvider: string;
+  cwd: string;
+  cliVersion: string;
+  source: string | { [key in string]?: JsonValue };
+  gitInfo: ConversationGitInfo | null;
+};
+
+export type ConversationTextRole = "user" | "developer" | "assistant";
+
 export type CreditsSnapshot = {
   hasCredits: boolean;
   unlimited: boolean;
   balance: string | null;
 };
 
+export type CustomGatewayProviderSettings = {
+  type: "customGateway";
+  auth: GatewayAuth;
+};
+
+export type CustomGatewayProviderSettingsPatch = {
+  type: "customGateway";
+  providerId?: string | null;
+  name?: string;
+  baseUrl?: string | null;
+  envKey?: string | null;
+};
+
 export type CustomMultiAgentMode = {
   custom: string;
+};
+
+export type CustomReviewTarget = {
+  type: "custom";
+  instructions: string;
 };
 
 export type CustomSessionSource = {
@@ -774,6 +1598,11 @@ export type CyberBlockReason = {
   trustedAccess?: boolean;
 };
 
+export type DailyScheduledTaskSchedule = {
+  type: "daily";
+  time: string;
+};
+
 export type DangerFullAccessSandboxPolicy = {
   type: "dangerFullAccess";
 };
@@ -803,6 +1632,51 @@ export type DeprecationNoticeNotification = {
 };
 
 export type DesktopOnboardingEntrypoint = "life_sciences";
+
+export type DeviceKeyAlgorithm = "ecdsa_p256_sha256";
+
+export type DeviceKeyCreateParams = {
+  protectionPolicy?: DeviceKeyProtectionPolicy | null;
+  accountUserId: string;
+  clientId: string;
+};
+
+export type DeviceKeyCreateResponse = {
+  keyId: string;
+  publicKeySpkiDerBase64: string;
+  algorithm: DeviceKeyAlgorithm;
+  protectionClass: DeviceKeyProtectionClass;
+};
+
+export type DeviceKeyProtectionClass = "hardware_secure_enclave" | "hardware_tpm" | "os_protected_nonextractable";
+
+export type DeviceKeyProtectionPolicy = "hardware_only" | "allow_os_protected_nonextractable";
+
+export type DeviceKeyPublicParams = {
+  keyId: string;
+};
+
+export type DeviceKeyPublicResponse = {
+  keyId: string;
+  publicKeySpkiDerBase64: string;
+  algorithm: DeviceKeyAlgorithm;
+  protectionClass: DeviceKeyProtectionClass;
+};
+
+export type DeviceKeySignParams = {
+  keyId: string;
+  payload: DeviceKeySignPayload;
+};
+
+export type DeviceKeySignPayload =
+  | RemoteControlClientConnectionDeviceKeySignPayload
+  | RemoteControlClientEnrollmentDeviceKeySignPayload;
+
+export type DeviceKeySignResponse = {
+  signatureDerBase64: string;
+  signedPayloadBase64: string;
+  algorithm: DeviceKeyAlgorithm;
+};
 
 export type DynamicToolCallOutputContentItem =
   | InputTextDynamicToolCallOutputContentItem
@@ -904,6 +1778,11 @@ export type EnvironmentStatusResponse = {
   error?: string;
 };
 
+export type EnvironmentVariableGatewayAuth = {
+  mode: "environmentVariable";
+  envKey: string;
+};
+
 export type ErrorNotification = {
   error: TurnError;
   willRetry: boolean;
@@ -942,9 +1821,101 @@ export type ExecveGuardianApprovalReviewAction = {
   cwd: AbsolutePathBuf;
 };
 
+export type ExistingCallThreadRealtimeStartTransport = {
+  type: "existingCall";
+  callId: string;
+};
+
+export type ExperimentalFeature = {
+  name: string;
+  stage: ExperimentalFeatureStage;
+  displayName: string | null;
+  description: string | null;
+  announcement: string | null;
+  enabled: boolean;
+  defaultEnabled: boolean;
+};
+
+export type ExperimentalFeatureEnablementSetParams = {
+  enablement: { [key in string]?: boolean };
+};
+
+export type ExperimentalFeatureEnablementSetResponse = {
+  enablement: { [key in string]?: boolean };
+};
+
+export type ExperimentalFeatureListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  threadId?: string | null;
+};
+
+export type ExperimentalFeatureListResponse = {
+  data: Array<ExperimentalFeature>;
+  nextCursor: string | null;
+};
+
+export type ExperimentalFeatureStage = "beta" | "underDevelopment" | "stable" | "deprecated" | "removed";
+
+export type ExtensionPayload = {
+  type: "extension";
+  name: string;
+  data: JsonValue;
+};
+
+export type ExternalAgentConfigDetectParams = {
+  includeHome?: boolean;
+  cwds?: Array<string> | null;
+  maxSessionAgeDays?: number | null;
+  maxSessions?: number | null;
+  source?: string | null;
+  migrationSource?: string | null;
+};
+
+export type ExternalAgentConfigDetectResponse = {
+  items: Array<ExternalAgentConfigMigrationItem>;
+  connectors: Array<ExternalAgentDetectedConnectorCandidate>;
+};
+
 export type ExternalAgentConfigImportCompletedNotification = {
   importId: string;
   itemTypeResults: Array<ExternalAgentConfigImportTypeResult>;
+};
+
+export type ExternalAgentConfigImportHistoriesReadResponse = {
+  data: Array<ExternalAgentConfigImportHistory>;
+  connectors: Array<ExternalAgentImportedConnectorCandidate>;
+};
+
+export type ExternalAgentConfigImportHistory = {
+  importId: string;
+  providerId: string | null;
+  completedAtMs: bigint;
+  successes: Array<ExternalAgentConfigImportItemTypeSuccess>;
+  failures: Array<ExternalAgentConfigImportItemTypeFailure>;
+};
+
+export type ExternalAgentConfigImportHistoryRecordParams = {
+  providerId: string;
+  itemTypeResults: Array<ExternalAgentConfigImportHistoryRecordTypeResultParams>;
+};
+
+export type ExternalAgentConfigImportHistoryRecordResponse = {
+  importId: string;
+};
+
+export type ExternalAgentConfigImportHistoryRecordSuccessParams = {
+  itemType: ExternalAgentConfigMigrationItemType;
+  cwd: string | null;
+  source: string | null;
+  target: string | null;
+  title?: string | null;
+};
+
+export type ExternalAgentConfigImportHistoryRecordTypeResultParams = {
+  itemType: ExternalAgentConfigMigrationItemType;
+  successes: Array<ExternalAgentConfigImportHistoryRecordSuccessParams>;
+  failures: Array<ExternalAgentConfigImportItemTypeFailure>;
 };
 
 export type ExternalAgentConfigImportItemTypeFailure = {
@@ -965,9 +1936,20 @@ export type ExternalAgentConfigImportItemTypeSuccess = {
   title: string | null;
 };
 
+export type ExternalAgentConfigImportParams = {
+  migrationItems: Array<ExternalAgentConfigMigrationItem>;
+  source?: string | null;
+  providerId?: string | null;
+  migrationSource?: string | null;
+};
+
 export type ExternalAgentConfigImportProgressNotification = {
   importId: string;
   itemTypeResults: Array<ExternalAgentConfigImportTypeResult>;
+};
+
+export type ExternalAgentConfigImportResponse = {
+  importId: string;
 };
 
 export type ExternalAgentConfigImportTypeResult = {
@@ -976,7 +1958,30 @@ export type ExternalAgentConfigImportTypeResult = {
   failures: Array<ExternalAgentConfigImportItemTypeFailure>;
 };
 
+export type ExternalAgentConfigMigrationItem = {
+  itemType: ExternalAgentConfigMigrationItemType;
+  description: string;
+  cwd: string | null;
+  details: MigrationDetails | null;
+};
+
 export type ExternalAgentConfigMigrationItemType = "AGENTS_MD" | "CONFIG" | "SKILLS" | "PLUGINS" | "MCP_SERVER_CONFIG" | "SUBAGENTS" | "HOOKS" | "COMMANDS" | "MEMORY" | "SESSIONS";
+
+export type ExternalAgentDetectedConnectorCandidate = {
+  name: string;
+  sessionCount: number;
+  source: ExternalAgentDetectedConnectorSource;
+};
+
+export type ExternalAgentDetectedConnectorSource = "remoteMcpServersConfig" | "sessionToolUse";
+
+export type ExternalAgentImportedConnectorCandidate = {
+  name: string;
+  sessionCount: number;
+  source: ExternalAgentImportedConnectorSource;
+};
+
+export type ExternalAgentImportedConnectorSource = "remoteMcpServersConfig";
 
 export type ExternalSandboxSandboxPolicy = {
   type: "externalSandbox";
@@ -990,6 +1995,40 @@ export type FailedThreadPredictionResult = {
 export type FailedUserVerificationErrorDetails = {
   type: "failed";
   reason: UserVerificationFailureReason;
+};
+
+export type FeedbackRequirements = {
+  enabled: boolean | null;
+};
+
+export type FeedbackSaveParams = {
+  savePath: LegacyAppPathString;
+  classification: string;
+  reason?: string | null;
+  threadId?: string | null;
+  includeLogs?: boolean;
+  extraLogFiles?: Array<string> | null;
+  tags?: { [key in string]?: string } | null;
+};
+
+export type FeedbackSaveResponse = {
+  savedPath: LegacyAppPathString;
+  threadId: string;
+  promptHash: string | null;
+};
+
+export type FeedbackUploadParams = {
+  classification: string;
+  reason?: string | null;
+  threadId?: string | null;
+  includeLogs?: boolean;
+  extraLogFiles?: Array<string> | null;
+  tags?: { [key in string]?: string } | null;
+};
+
+export type FeedbackUploadResponse = {
+  threadId: string;
+  promptHash: string | null;
 };
 
 export type FileChange =
@@ -1024,6 +2063,13 @@ export type FileChangeRequestApprovalParams = {
 
 export type FileChangeRequestApprovalResponse = {
   decision: FileChangeApprovalDecision;
+};
+
+export type FilePayload = {
+  type: "file";
+  path: string;
+  diff: string;
+  status: "proposed" | "applied" | "rejected" | "failed";
 };
 
 export type FileSystemAccessMode = "read" | "write" | "deny";
@@ -1255,6 +2301,11 @@ export type FuzzyFileSearchSessionUpdatedNotification = {
   files: Array<FuzzyFileSearchResult>;
 };
 
+export type GatewayAuth =
+  | NoneGatewayAuth
+  | EnvironmentVariableGatewayAuth
+  | ModeGatewayAuth;
+
 export type GatewayOAuthCancelResponse = Record<string, never>;
 
 export type GatewayOAuthChangedNotification = {
@@ -1298,6 +2349,27 @@ export type GatewayOAuthStatus = "notReady" | "started" | "succeeded" | "failed"
 
 export type GatewayOAuthTarget = ConfigServerGatewayOAuthTarget;
 
+export type GcpAccount = {
+  type: "gcp";
+};
+
+export type GcpProviderId = "gcp";
+
+export type GcpProviderSettings = {
+  type: "gcp";
+  projectId: string | null;
+  location: string | null;
+  credentialFile: string | null;
+};
+
+export type GcpProviderSettingsPatch = {
+  type: "gcp";
+  providerId: GcpProviderId;
+  projectId?: string | null;
+  location?: string | null;
+  credentialFile?: string | null;
+};
+
 export type GcpSetupParams = {
   projectId: string;
   location?: string | null;
@@ -1306,8 +2378,68 @@ export type GcpSetupParams = {
 
 export type GcpSetupResponse = Record<string, never>;
 
+export type GetAccountParams = {
+  refreshToken?: boolean;
+};
+
+export type GetAccountRateLimitsParams = {
+  supportsLunaReserve?: boolean;
+  excludeResetCreditDetails?: boolean;
+};
+
+export type GetAccountRateLimitsResponse = {
+  ordinaryUsageAllowed: boolean | null;
+  rateLimits: RateLimitSnapshot;
+  rateLimitsByLimitId: { [key in string]?: RateLimitSnapshot } | null;
+  rateLimitResetCredits: RateLimitResetCreditsSummary | null;
+  accountId: string | null;
+  rateLimitUpsell: JsonValue;
+};
+
+export type GetAccountResponse = {
+  account: Account | null;
+  userId: string | null;
+  requiresOpenaiAuth: boolean;
+  workspaceRouting: WorkspaceRouting | null;
+};
+
 export type GetAccountSecuritySetupResponse = {
   notice: AccountSecuritySetupNotice | null;
+};
+
+export type GetAccountTokenUsageParams = {
+  threadId?: string | null;
+};
+
+export type GetAccountTokenUsageResponse = {
+  summary: AccountTokenUsageSummary;
+  dailyUsageBuckets: Array<AccountTokenUsageDailyBucket> | null;
+  threadUsage?: ThreadUsage | null;
+};
+
+export type GetAuthStatusParams = {
+  includeToken: boolean | null;
+  refreshToken: boolean | null;
+};
+
+export type GetAuthStatusResponse = {
+  authMethod: AuthMode | null;
+  authToken: string | null;
+  requiresOpenaiAuth: boolean | null;
+};
+
+export type GetConversationSummaryParams = {
+  rolloutPath?: string;
+  conversationId?: string;
+};
+
+export type GetConversationSummaryResponse = {
+  summary: ConversationSummary;
+};
+
+export type GetWorkspaceMessagesResponse = {
+  featureEnabled: boolean;
+  messages: Array<WorkspaceMessage>;
 };
 
 export type GitDiffToRemoteParams = {
@@ -1323,6 +2455,14 @@ export type GitInfo = {
   sha: string | null;
   branch: string | null;
   originUrl: string | null;
+};
+
+export type GitPluginSource = {
+  type: "git";
+  url: string;
+  path: string | null;
+  refName: string | null;
+  sha: string | null;
 };
 
 export type GitSha = string;
@@ -1367,6 +2507,8 @@ export type GuardianApprovalReviewAction =
 
 export type GuardianApprovalReviewStatus = "inProgress" | "approved" | "denied" | "timedOut" | "aborted";
 
+export type GuardianAssessmentOutcome = "allow" | "deny";
+
 export type GuardianCommandSource = "shell" | "unifiedExec";
 
 export type GuardianRiskLevel = "low" | "medium" | "high" | "critical";
@@ -1392,11 +2534,26 @@ export type HookCompletedNotification = {
   run: HookRunSummary;
 };
 
+export type HookErrorInfo = {
+  path: string;
+  message: string;
+};
+
 export type HookEventName = "preModelRequest" | "postModelRequest" | "preToolUse" | "permissionRequest" | "postToolUse" | "preCompact" | "postCompact" | "sessionStart" | "sessionEnd" | "userPromptSubmit" | "subagentStart" | "subagentStop" | "stop" | "interrupt";
 
 export type HookExecutionMode = "sync" | "async";
 
 export type HookHandlerType = "command" | "mcpTool" | "prompt" | "agent";
+
+export type HookMetadata = { key: string; eventName: HookEventName; matcher: string | null; timeoutSec: bigint; statusMessage: string | null; additionalContextLimit: number | null; sourcePath: AbsolutePathBuf; source: HookSource; pluginId: string | null; environmentId: string | null; displayOrder: bigint; enabled: boolean; isManaged: boolean; currentHash: string; trustStatus: HookTrustStatus; } & (
+  | { handlerType: "command"; command: string; async: boolean; }
+  | { handlerType: "mcpTool"; server: string; tool: string; }
+  | { handlerType: "prompt"; }
+  | { handlerType: "agent"; });
+
+export type HookMigration = {
+  name: string;
+};
 
 export type HookOutputEntry = {
   kind: HookOutputEntryKind;
@@ -1439,6 +2596,30 @@ export type HookStartedNotification = {
   run: HookRunSummary;
 };
 
+export type HookTrustStatus = "managed" | "untrusted" | "trusted" | "modified";
+
+export type HooksListEntry = {
+  cwd: string;
+  hooks: Array<HookMetadata>;
+  warnings: Array<string>;
+  errors: Array<HookErrorInfo>;
+};
+
+export type HooksListParams = {
+  cwds?: Array<string>;
+  threadId?: string | null;
+};
+
+export type HooksListResponse = {
+  data: Array<HooksListEntry>;
+};
+
+export type HourlyScheduledTaskSchedule = {
+  type: "hourly";
+  intervalHours: number;
+  days: Array<ScheduledTaskWeekday> | null;
+};
+
 export type HttpConnectionFailedCodexErrorInfo = {
   httpConnectionFailed: HttpConnectionFailedDetails;
 };
@@ -1473,6 +2654,10 @@ export type ImageGenerationInputImage = {
 export type ImageUserInput = { type: "image"; detail?: ImageDetail; } & (
   | { url: string; }
   | { fileId: string; });
+
+export type InAppBrowserRequirements = {
+  allowExternalBrowserSettingsImport: boolean | null;
+};
 
 export type InitializeCapabilities = {
   requiredHumanApproval?: boolean;
@@ -1553,6 +2738,13 @@ export type InputTextFunctionCallOutputContentItem = {
   text: string;
 };
 
+export type InstalledApp = {
+  id: string;
+  runtimeName: string | null;
+  enabled: boolean;
+  callable: boolean;
+};
+
 export type InternalChatMessageMetadataPassthrough = {
   turn_id?: string;
 };
@@ -1592,11 +2784,46 @@ export type ItemGuardianApprovalReviewStartedNotification = {
   action: GuardianApprovalReviewAction;
 };
 
+export type ItemLifecycleEvent = {
+  method: "item/started" | "item/completed";
+  params: ItemLifecycleParams;
+};
+
+export type ItemLifecycleParams = {
+  eventId: string;
+  sequence: number;
+  sessionId: string;
+  threadId: string;
+  turnId: string | null;
+  timestamp: string;
+  itemId: string;
+  itemType: string;
+  ordinal: number;
+  status: string;
+};
+
 export type ItemStartedNotification = {
   item: ThreadItem;
   threadId: string;
   turnId: string;
   startedAtMs: number;
+};
+
+export type ItemThreadItemsListAnchor = {
+  type: "item";
+  itemId: string;
+};
+
+export type ItemThreadTimelineEntry = {
+  type: "item";
+  position: number;
+  turnId: string;
+  item: ThreadItem;
+};
+
+export type ItemUpdatedEvent = {
+  method: "item/updated";
+  params: CanonicalItem;
 };
 
 export type JSONRPCError = {
@@ -1656,6 +2883,20 @@ export type ListFilesParsedCommand = {
   path: string | null;
 };
 
+export type ListMcpServerStatusParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  detail?: McpServerStatusDetail | null;
+  threadId?: string | null;
+  serverName?: string | null;
+  environmentId?: string | null;
+};
+
+export type ListMcpServerStatusResponse = {
+  data: Array<McpServerStatus>;
+  nextCursor: string | null;
+};
+
 export type LocalAudioUserInput = {
   type: "localAudio";
   path: string;
@@ -1665,6 +2906,11 @@ export type LocalImageUserInput = {
   type: "localImage";
   detail?: ImageDetail;
   path: string;
+};
+
+export type LocalPluginSource = {
+  type: "local";
+  path: AbsolutePathBuf;
 };
 
 export type LocalShellAction = ExecLocalShellAction;
@@ -1681,12 +2927,97 @@ export type LocalShellCallResponseItem = {
 
 export type LocalShellStatus = "completed" | "in_progress" | "incomplete";
 
+export type LoginAccountParams =
+  | ApiKeyLoginAccountParams
+  | ChatgptLoginAccountParams
+  | ChatgptDeviceCodeLoginAccountParams
+  | ChatgptAuthTokensLoginAccountParams
+  | AmazonBedrockLoginAccountParams
+  | AmazonBedrockAccessKeysLoginAccountParams;
+
+export type LoginAccountResponse =
+  | ApiKeyLoginAccountResponse
+  | ChatgptLoginAccountResponse
+  | ChatgptDeviceCodeLoginAccountResponse
+  | ChatgptAuthTokensLoginAccountResponse
+  | AmazonBedrockLoginAccountResponse;
+
+export type LoginAppBrand = "codex" | "chatgpt";
+
+export type LogoutAccountResponse = Record<string, never>;
+
+export type ManagedHooksRequirements = {
+  PreModelRequest: Array<ConfiguredHookMatcherGroup>;
+  PostModelRequest: Array<ConfiguredHookMatcherGroup>;
+  managedDir: string | null;
+  windowsManagedDir: string | null;
+  PreToolUse: Array<ConfiguredHookMatcherGroup>;
+  PermissionRequest: Array<ConfiguredHookMatcherGroup>;
+  PostToolUse: Array<ConfiguredHookMatcherGroup>;
+  PreCompact: Array<ConfiguredHookMatcherGroup>;
+  PostCompact: Array<ConfiguredHookMatcherGroup>;
+  SessionStart: Array<ConfiguredHookMatcherGroup>;
+  SessionEnd: Array<ConfiguredHookMatcherGroup>;
+  UserPromptSubmit: Array<ConfiguredHookMatcherGroup>;
+  SubagentStart: Array<ConfiguredHookMatcherGroup>;
+  SubagentStop: Array<ConfiguredHookMatcherGroup>;
+  Stop: Array<ConfiguredHookMatcherGroup>;
+  Interrupt: Array<ConfiguredHookMatcherGroup>;
+};
+
+export type MarketplaceAddParams = {
+  source: string;
+  refName?: string | null;
+  sparsePaths?: Array<string> | null;
+};
+
+export type MarketplaceAddResponse = {
+  marketplaceName: string;
+  installedRoot: AbsolutePathBuf;
+  alreadyAdded: boolean;
+};
+
+export type MarketplaceInterface = {
+  displayName: string | null;
+};
+
+export type MarketplaceLoadErrorInfo = {
+  marketplacePath: AbsolutePathBuf;
+  message: string;
+};
+
+export type MarketplaceRemoveParams = {
+  marketplaceName: string;
+};
+
+export type MarketplaceRemoveResponse = {
+  marketplaceName: string;
+  installedRoot: AbsolutePathBuf | null;
+};
+
+export type MarketplaceUpgradeErrorInfo = {
+  marketplaceName: string;
+  message: string;
+};
+
+export type MarketplaceUpgradeParams = {
+  marketplaceName?: string | null;
+};
+
+export type MarketplaceUpgradeResponse = {
+  selectedMarketplaces: Array<string>;
+  upgradedRoots: Array<AbsolutePathBuf>;
+  errors: Array<MarketplaceUpgradeErrorInfo>;
+};
+
 export type McpAppDisplayMode = "inline" | "fullscreen";
 
 export type McpAppUi = {
   resourceUri: string;
   preferredModelDisplayMode: McpAppDisplayMode;
 };
+
+export type McpAuthStatus = "unknown" | "unsupported" | "notLoggedIn" | "bearerToken" | "oAuth";
 
 export type McpElicitationArrayType = "array";
 
@@ -1811,6 +3142,29 @@ export type McpElicitationUntitledSingleSelectEnumSchema = {
   default?: string;
 };
 
+export type McpResourceReadParams = {
+  _meta?: { [key in string]?: JsonValue } | null;
+  threadId?: string | null;
+  originCallId?: string | null;
+  server: string;
+  environmentId?: string | null;
+  uri: string;
+  connectorId?: string | null;
+  target?: McpResourceReadTarget | null;
+};
+
+export type McpResourceReadResponse = {
+  contents: Array<ResourceContent>;
+  originCallId: string | null;
+};
+
+export type McpResourceReadTarget = {
+  connectorId: string;
+  linkId: string | null;
+};
+
+export type McpServerConnectionStatus = "notStarted" | "starting" | "connected" | "authenticationRequired" | "failed" | "cancelled" | "disabled";
+
 export type McpServerElicitationAction = "accept" | "decline" | "cancel";
 
 export type McpServerElicitationRequestParams = { threadId: string; turnId: string | null; serverName: string; environmentId: string | null; } & (
@@ -1853,6 +3207,21 @@ export type McpServerEventStreamStopParams = {
 
 export type McpServerEventStreamStopResponse = Record<string, never>;
 
+export type McpServerInfo = {
+  name: string;
+  title: string | null;
+  version: string;
+  description: string | null;
+  icons: Array<JsonValue> | null;
+  websiteUrl: string | null;
+};
+
+export type McpServerMigration = {
+  name: string;
+};
+
+export type McpServerOauthClientRegistration = "auto" | "cimd" | "dcr";
+
 export type McpServerOauthLoginCompletedNotification = {
   name: string;
   threadId: string | null;
@@ -1861,9 +3230,43 @@ export type McpServerOauthLoginCompletedNotification = {
   error?: string;
 };
 
+export type McpServerOauthLoginParams = {
+  name: string;
+  environmentId?: string | null;
+  threadId?: string | null;
+  clientRegistration?: McpServerOauthClientRegistration | null;
+  scopes?: Array<string> | null;
+  timeoutSecs?: bigint | null;
+};
+
+export type McpServerOauthLoginResponse = {
+  authorizationUrl: string;
+  loginId?: string;
+};
+
+export type McpServerRefreshResponse = Record<string, never>;
+
 export type McpServerStartupFailureReason = "reauthenticationRequired";
 
 export type McpServerStartupState = "starting" | "ready" | "failed" | "cancelled";
+
+export type McpServerStatus = {
+  name: string;
+  environmentId?: string | null;
+  runtimeStatus: McpServerConnectionStatus | null;
+  pluginId: string | null;
+  httpOrigin: string | null;
+  serverInfo: McpServerInfo | null;
+  serverCapabilities: JsonValue;
+  toolListMeta: JsonValue;
+  tools: { [key in string]?: Tool };
+  toolsError: string | null;
+  resources: Array<Resource>;
+  resourceTemplates: Array<ResourceTemplate>;
+  authStatus: McpAuthStatus;
+};
+
+export type McpServerStatusDetail = "full" | "toolsAndAuthOnly";
 
 export type McpServerStatusUpdatedNotification = {
   threadId: string | null;
@@ -1872,6 +3275,22 @@ export type McpServerStatusUpdatedNotification = {
   status: McpServerStartupState;
   error: string | null;
   failureReason: McpServerStartupFailureReason | null;
+};
+
+export type McpServerToolCallParams = {
+  threadId: string;
+  server: string;
+  environmentId?: string | null;
+  tool: string;
+  arguments?: JsonValue;
+  _meta?: JsonValue;
+};
+
+export type McpServerToolCallResponse = {
+  content: Array<JsonValue>;
+  structuredContent?: JsonValue;
+  isError?: boolean;
+  _meta?: JsonValue;
 };
 
 export type McpToolCallAppContext = {
@@ -1895,6 +3314,15 @@ export type McpToolCallGuardianApprovalReviewAction = {
   toolTitle: string | null;
 };
 
+export type McpToolCallPayload = {
+  type: "mcpToolCall";
+  call_id: string;
+  server_name: string;
+  tool_name: string;
+  arguments: Array<CanonicalToolArgument>;
+  output: CanonicalToolOutput | null;
+};
+
 export type McpToolCallProgressNotification = {
   threadId: string;
   turnId: string;
@@ -1910,10 +3338,26 @@ export type McpToolCallResult = {
 
 export type McpToolCallStatus = "inProgress" | "completed" | "failed";
 
+export type McpToolConfiguredHookHandler = {
+  type: "mcp_tool";
+  server: string;
+  tool: string;
+  input: { [key in string]?: JsonValue };
+  timeoutSec: bigint | null;
+  statusMessage: string | null;
+  onFailure: ConfiguredHookFailurePolicy | null;
+};
+
 export type MdmConfigLayerSource = {
   type: "mdm";
   domain: string;
   key: string;
+};
+
+export type MediaPayload = {
+  type: "media";
+  uri: string;
+  mime_type: string;
 };
 
 export type MemoryCitation = {
@@ -1928,10 +3372,55 @@ export type MemoryCitationEntry = {
   note: string;
 };
 
+export type MemoryResetResponse = Record<string, never>;
+
+export type MemoryStatusParams = {
+  minConsolidatedThreads?: number | null;
+};
+
+export type MemoryStatusResponse = {
+  v2ConsolidatedThreads: number;
+  v2Ready: boolean;
+};
+
 export type MentionUserInput = {
   type: "mention";
   name: string;
   path: string;
+};
+
+export type MergeStrategy = "replace" | "upsert";
+
+export type MessageCreatedEvent = {
+  method: "message/created";
+  params: MessageCreatedParams;
+};
+
+export type MessageCreatedParams = {
+  eventId: string;
+  sequence: number;
+  sessionId: string;
+  threadId: string;
+  turnId: string | null;
+  timestamp: string;
+  role: string;
+  text: string;
+};
+
+export type MessageDeltaEvent = {
+  method: "item/agentMessage/delta";
+  params: MessageDeltaParams;
+};
+
+export type MessageDeltaParams = {
+  eventId: string;
+  sequence: number;
+  sessionId: string;
+  threadId: string;
+  turnId: string | null;
+  timestamp: string;
+  itemId: string;
+  delta: string;
 };
 
 export type MessagePhase = "commentary" | "partial_answer" | "final_answer";
@@ -1945,6 +3434,17 @@ export type MessageResponseItem = {
   content: Array<ContentItem>;
   phase?: MessagePhase;
   internal_chat_message_metadata_passthrough?: InternalChatMessageMetadataPassthrough;
+};
+
+export type MigrationDetails = {
+  plugins: Array<PluginsMigration>;
+  skills: Array<SkillMigration>;
+  sessions: Array<SessionMigration>;
+  mcpServers: Array<McpServerMigration>;
+  hooks: Array<HookMigration>;
+  subagents: Array<SubagentMigration>;
+  commands: Array<CommandMigration>;
+  memory?: Array<string>;
 };
 
 export type MinimalFileSystemSpecialPath = {
@@ -1968,6 +3468,11 @@ export type MockExperimentalMethodParams = {
 
 export type MockExperimentalMethodResponse = {
   echoed: string | null;
+};
+
+export type ModeGatewayAuth = {
+  mode: "externallyConfigured";
+  envKey: string | null;
 };
 
 export type ModeKind = "plan" | "default";
@@ -2015,10 +3520,37 @@ export type ModelListResponse = {
   nextCursor: string | null;
 };
 
+export type ModelProviderCapabilitiesReadParams = Record<string, never>;
+
+export type ModelProviderCapabilitiesReadResponse = {
+  imageGeneration: boolean;
+  webSearch: boolean;
+};
+
+export type ModelProviderConfigWriteParams = {
+  settings: ProviderSettingsPatch;
+};
+
+export type ModelProviderConfigWriteResponse = {
+  provider: ModelProviderSummary;
+};
+
+export type ModelProviderDefaultSetParams = {
+  providerId: string;
+};
+
 export type ModelProviderError =
   | ModelProviderMismatchModelProviderError
   | ModelProviderNotConfiguredModelProviderError
   | ModelProviderPolicyConflictModelProviderError;
+
+export type ModelProviderListParams = Record<string, never>;
+
+export type ModelProviderListResponse = {
+  data: Array<ModelProviderSummary>;
+  defaultProviderId: string;
+  canChangeDefault: boolean;
+};
 
 export type ModelProviderMismatchModelProviderError = {
   type: "modelProviderMismatch";
@@ -2035,6 +3567,14 @@ export type ModelProviderPolicyConflictModelProviderError = {
   type: "modelProviderPolicyConflict";
   modelProvider: string;
   requiredModelProvider: string;
+};
+
+export type ModelProviderSummary = {
+  id: string;
+  name: string;
+  canEdit: boolean;
+  baseUrl: string | null;
+  settings: ProviderSettings;
 };
 
 export type ModelRerouteReason = "highRiskCyberActivity";
@@ -2079,6 +3619,10 @@ export type ModelVerificationNotification = {
   verifications: Array<ModelVerification>;
 };
 
+export type ModelsRequirements = {
+  newThread: NewThreadModelDefaults | null;
+};
+
 export type MultiAgentMode =
   | "explicitRequestOnly" | "proactive"
   | CustomMultiAgentMode;
@@ -2109,6 +3653,8 @@ export type NetworkApprovalContext = {
 
 export type NetworkApprovalProtocol = "http" | "https" | "socks5Tcp" | "socks5Udp";
 
+export type NetworkDomainPermission = "allow" | "deny";
+
 export type NetworkPolicyAmendment = {
   host: string;
   action: NetworkPolicyRuleAction;
@@ -2124,10 +3670,46 @@ export type NetworkPolicyAmendmentReviewDecision = {
 
 export type NetworkPolicyRuleAction = "allow" | "deny";
 
+export type NetworkRequirements = {
+  enabled: boolean | null;
+  httpPort: number | null;
+  socksPort: number | null;
+  allowUpstreamProxy: boolean | null;
+  dangerouslyAllowNonLoopbackProxy: boolean | null;
+  dangerouslyAllowAllUnixSockets: boolean | null;
+  domains: { [key in string]?: NetworkDomainPermission } | null;
+  reviewDomains: Array<string> | null;
+  managedAllowedDomainsOnly: boolean | null;
+  allowedDomains: Array<string> | null;
+  deniedDomains: Array<string> | null;
+  unixSockets: { [key in string]?: NetworkUnixSocketPermission } | null;
+  allowUnixSockets: Array<string> | null;
+  allowLocalBinding: boolean | null;
+};
+
+export type NetworkUnixSocketPermission = "allow" | "deny";
+
+export type NewThreadModelDefaults = {
+  model: string | null;
+  modelReasoningEffort: ReasoningEffort | null;
+  serviceTier: string | null;
+};
+
 export type NonSteerableTurnKind = "review" | "compact";
+
+export type NoneGatewayAuth = {
+  mode: "none";
+};
 
 export type NotLoadedThreadStatus = {
   type: "notLoaded";
+};
+
+export type NpmPluginSource = {
+  type: "npm";
+  package: string;
+  version: string | null;
+  registry: string | null;
 };
 
 export type NullableGatewayOAuthLoginParams =
@@ -2156,6 +3738,43 @@ export type OpenPageWebSearchAction = {
   url: string | null;
 };
 
+export type OpenaiProviderSettings = {
+  type: "openai";
+};
+
+export type OtelExporter =
+  | "none" | "statsig"
+  | OtlpHttpOtelExporter
+  | OtlpGrpcOtelExporter;
+
+export type OtelHttpProtocol = "binary" | "json";
+
+export type OtelRequirements = {
+  headers_helper: string | null;
+  headers_helper_refresh_interval_ms: bigint | null;
+  tool_result: OtelToolResultLogConfig | null;
+  log_sse_deltas: boolean | null;
+  log_user_prompt: boolean | null;
+  log_agent_responses: boolean | null;
+  log_guardian_assessments: boolean | null;
+  environment: string | null;
+  exporter: OtelExporter | null;
+  trace_exporter: OtelExporter | null;
+  metrics_exporter: OtelExporter | null;
+  span_attributes: { [key in string]?: string } | null;
+  tracestate: { [key in string]?: { [key in string]?: string } } | null;
+};
+
+export type OtelTlsConfig = {
+  "ca-certificate": string | null;
+  "client-certificate": string | null;
+  "client-private-key": string | null;
+};
+
+export type OtelToolResultLogConfig = {
+  max_bytes: number;
+};
+
 export type OtherResponseItem = {
   type: "other";
 };
@@ -2172,11 +3791,38 @@ export type OtherWebSearchAction = {
   type: "other";
 };
 
+export type OtlpGrpcDetails = {
+  endpoint: string;
+  headers: { [key in string]?: string };
+  tls: OtelTlsConfig | null;
+};
+
+export type OtlpGrpcOtelExporter = {
+  "otlp-grpc": OtlpGrpcDetails;
+};
+
+export type OtlpHttpDetails = {
+  endpoint: string;
+  headers: { [key in string]?: string };
+  protocol: OtelHttpProtocol;
+  tls: OtelTlsConfig | null;
+};
+
+export type OtlpHttpOtelExporter = {
+  "otlp-http": OtlpHttpDetails;
+};
+
 export type OutputTextContentItem = {
   type: "output_text";
   text: string;
   annotations?: Array<unknown>;
   logprobs?: Array<unknown>;
+};
+
+export type OverriddenMetadata = {
+  message: string;
+  overridingLayer: ConfigLayerMetadata;
+  effectiveValue: JsonValue;
 };
 
 export type PackagedDefaultsConfigLayerSource = {
@@ -2206,6 +3852,23 @@ export type PathUri = string;
 
 export type PermissionGrantScope = "turn" | "session";
 
+export type PermissionProfileListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  cwd?: string | null;
+};
+
+export type PermissionProfileListResponse = {
+  data: Array<PermissionProfileSummary>;
+  nextCursor: string | null;
+};
+
+export type PermissionProfileSummary = {
+  id: string;
+  description: string | null;
+  allowed: boolean;
+};
+
 export type PermissionsRequestApprovalParams = {
   threadId: string;
   turnId: string;
@@ -2232,7 +3895,295 @@ export type PlanDeltaNotification = {
   delta: string;
 };
 
+export type PlanPayload = {
+  type: "plan";
+  text: string;
+  revision_id: string;
+};
+
 export type PlanType = "free" | "go" | "plus" | "pro" | "prolite" | "promax" | "team" | "self_serve_business_prolite" | "self_serve_business_usage_based" | "business" | "ent26" | "enterprise_cbp_automation" | "enterprise_cbp_usage_based" | "enterprise" | "edu" | "edu_plus" | "edu_pro" | "sci" | "sci_plus" | "unknown";
+
+export type PluginAuthPolicy = "ON_INSTALL" | "ON_USE";
+
+export type PluginAvailability = "DISABLED_BY_ADMIN" | "AVAILABLE";
+
+export type PluginDetail = {
+  marketplaceName: string;
+  marketplacePath: AbsolutePathBuf | null;
+  summary: PluginSummary;
+  shareUrl: string | null;
+  description: string | null;
+  skills: Array<SkillSummary>;
+  onboardingSkill: SkillSummary | null;
+  hooks: Array<PluginHookSummary>;
+  apps: Array<AppSummary>;
+  appTemplates: Array<AppTemplateSummary>;
+  mcpServers: Array<string>;
+  scheduledTasks: Array<ScheduledTaskSummary> | null;
+};
+
+export type PluginDisabledReason = "disabled_by_admin" | "plan_not_eligible" | "required_app_unavailable" | "unknown";
+
+export type PluginHookSummary = {
+  key: string;
+  eventName: HookEventName;
+};
+
+export type PluginInstallParams = {
+  marketplacePath?: AbsolutePathBuf | null;
+  remoteMarketplaceName?: string | null;
+  installAttemptId?: string | null;
+  pluginName: string;
+};
+
+export type PluginInstallPolicy = "NOT_AVAILABLE" | "AVAILABLE" | "INSTALLED_BY_DEFAULT";
+
+export type PluginInstallPolicySource = "WORKSPACE_SETTING" | "IMPLICIT_CANONICAL_APP";
+
+export type PluginInstallResponse = {
+  authPolicy: PluginAuthPolicy;
+  appsNeedingAuth: Array<AppSummary>;
+};
+
+export type PluginInstalledParams = {
+  cwds?: Array<AbsolutePathBuf> | null;
+  installSuggestionPluginNames?: Array<string> | null;
+};
+
+export type PluginInstalledResponse = {
+  marketplaces: Array<PluginMarketplaceEntry>;
+  marketplaceLoadErrors: Array<MarketplaceLoadErrorInfo>;
+};
+
+export type PluginInterface = {
+  displayName: string | null;
+  shortDescription: string | null;
+  longDescription: string | null;
+  developerName: string | null;
+  category: string | null;
+  capabilities: Array<string>;
+  websiteUrl: string | null;
+  privacyPolicyUrl: string | null;
+  termsOfServiceUrl: string | null;
+  defaultPrompt: Array<string> | null;
+  brandColor: string | null;
+  composerIcon: AbsolutePathBuf | null;
+  composerIconUrl: string | null;
+  logo: AbsolutePathBuf | null;
+  logoDark: AbsolutePathBuf | null;
+  logoUrl: string | null;
+  logoUrlDark: string | null;
+  screenshots: Array<AbsolutePathBuf>;
+  screenshotUrls: Array<string>;
+};
+
+export type PluginListMarketplaceKind = "local" | "vertical" | "workspace-directory" | "shared-with-me" | "created-by-me-remote";
+
+export type PluginListParams = {
+  cwds?: Array<AbsolutePathBuf> | null;
+  marketplaceKinds?: Array<PluginListMarketplaceKind> | null;
+  forceRefetch?: boolean;
+};
+
+export type PluginListResponse = {
+  marketplaces: Array<PluginMarketplaceEntry>;
+  marketplaceLoadErrors: Array<MarketplaceLoadErrorInfo>;
+  featuredPluginIds: Array<string>;
+};
+
+export type PluginMarketplaceEntry = {
+  name: string;
+  path: AbsolutePathBuf | null;
+  interface: MarketplaceInterface | null;
+  plugins: Array<PluginSummary>;
+};
+
+export type PluginReadParams = {
+  marketplacePath?: AbsolutePathBuf | null;
+  remoteMarketplaceName?: string | null;
+  pluginName: string;
+};
+
+export type PluginReadResponse = {
+  plugin: PluginDetail;
+};
+
+export type PluginReconcileChangedPlugin = {
+  id: string;
+  hasMcps: boolean;
+  hasApps: boolean;
+  hasHooks: boolean;
+  hasSkills: boolean;
+};
+
+export type PluginReconcileParams = {
+  reason?: string | null;
+};
+
+export type PluginReconcileResponse = {
+  changedPlugins: Array<PluginReconcileChangedPlugin>;
+  failedRemotePluginIds: Array<string>;
+  failedMaterializationRemotePluginIds: Array<string>;
+};
+
+export type PluginSearchParams = {
+  searchTerm: string;
+  scope?: PluginSearchScope | null;
+  cwds?: Array<AbsolutePathBuf> | null;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type PluginSearchResponse = {
+  data: Array<PluginSearchResult>;
+  nextCursor: string | null;
+};
+
+export type PluginSearchResult = {
+  plugin: PluginSummary;
+  marketplaceName: string;
+  marketplacePath: AbsolutePathBuf | null;
+};
+
+export type PluginSearchScope = "global" | "workspace" | "personal";
+
+export type PluginShareCheckoutParams = {
+  remotePluginId: string;
+};
+
+export type PluginShareCheckoutResponse = {
+  remotePluginId: string;
+  pluginId: string;
+  pluginName: string;
+  pluginPath: AbsolutePathBuf;
+  marketplaceName: string;
+  marketplacePath: AbsolutePathBuf;
+  remoteVersion: string | null;
+};
+
+export type PluginShareContext = {
+  remotePluginId: string;
+  remoteVersion: string | null;
+  discoverability: PluginShareDiscoverability | null;
+  shareUrl: string | null;
+  creatorAccountUserId: string | null;
+  creatorName: string | null;
+  sharePrincipals: Array<PluginSharePrincipal> | null;
+  canPublishToWorkspace: boolean | null;
+};
+
+export type PluginShareDeleteParams = {
+  remotePluginId: string;
+};
+
+export type PluginShareDeleteResponse = Record<string, never>;
+
+export type PluginShareDiscoverability = "LISTED" | "UNLISTED" | "PRIVATE";
+
+export type PluginShareListItem = {
+  plugin: PluginSummary;
+  localPluginPath: AbsolutePathBuf | null;
+};
+
+export type PluginShareListParams = Record<string, never>;
+
+export type PluginShareListResponse = {
+  data: Array<PluginShareListItem>;
+};
+
+export type PluginSharePrincipal = {
+  principalType: PluginSharePrincipalType;
+  principalId: string;
+  role: PluginSharePrincipalRole;
+  name: string;
+};
+
+export type PluginSharePrincipalRole = "reader" | "editor" | "owner";
+
+export type PluginSharePrincipalType = "user" | "group" | "workspace";
+
+export type PluginShareSaveParams = {
+  pluginPath: AbsolutePathBuf;
+  remotePluginId?: string | null;
+  discoverability?: PluginShareDiscoverability | null;
+  shareTargets?: Array<PluginShareTarget> | null;
+};
+
+export type PluginShareSaveResponse = {
+  remotePluginId: string;
+  shareUrl: string;
+  canPublishToWorkspace: boolean | null;
+};
+
+export type PluginShareTarget = {
+  principalType: PluginSharePrincipalType;
+  principalId: string;
+  role: PluginShareTargetRole;
+};
+
+export type PluginShareTargetRole = "reader" | "editor";
+
+export type PluginShareUpdateDiscoverability = "UNLISTED" | "PRIVATE" | "LISTED";
+
+export type PluginShareUpdateTargetsParams = {
+  remotePluginId: string;
+  discoverability: PluginShareUpdateDiscoverability;
+  shareTargets: Array<PluginShareTarget>;
+};
+
+export type PluginShareUpdateTargetsResponse = {
+  principals: Array<PluginSharePrincipal>;
+  discoverability: PluginShareDiscoverability;
+};
+
+export type PluginSkillReadParams = {
+  remoteMarketplaceName: string;
+  remotePluginId: string;
+  skillName: string;
+};
+
+export type PluginSkillReadResponse = {
+  contents: string | null;
+};
+
+export type PluginSource =
+  | LocalPluginSource
+  | GitPluginSource
+  | NpmPluginSource
+  | RemotePluginSource;
+
+export type PluginSummary = {
+  id: string;
+  remotePluginId: string | null;
+  version: string | null;
+  localVersion: string | null;
+  name: string;
+  shareContext: PluginShareContext | null;
+  source: PluginSource;
+  installed: boolean;
+  installedAt: number | null;
+  enabled: boolean;
+  installPolicy: PluginInstallPolicy;
+  installPolicySource: PluginInstallPolicySource | null;
+  mustShowInstallationInterstitial: boolean | null;
+  authPolicy: PluginAuthPolicy;
+  availability: PluginAvailability;
+  disabledReason: PluginDisabledReason | null;
+  eligiblePlanTypes: Array<string> | null;
+  interface: PluginInterface | null;
+  keywords: Array<string>;
+};
+
+export type PluginUninstallParams = {
+  pluginId: string;
+};
+
+export type PluginUninstallResponse = Record<string, never>;
+
+export type PluginsMigration = {
+  marketplaceName: string;
+  pluginNames: Array<string>;
+};
 
 export type ProcessExitedNotification = {
   processHandle: string;
@@ -2244,6 +4195,12 @@ export type ProcessExitedNotification = {
   stderrCapReached: boolean;
 };
 
+export type ProcessKillParams = {
+  processHandle: string;
+};
+
+export type ProcessKillResponse = Record<string, never>;
+
 export type ProcessOutputDeltaNotification = {
   processHandle: string;
   stream: ProcessOutputStream;
@@ -2253,11 +4210,56 @@ export type ProcessOutputDeltaNotification = {
 
 export type ProcessOutputStream = "stdout" | "stderr";
 
+export type ProcessResizePtyParams = {
+  processHandle: string;
+  size: ProcessTerminalSize;
+};
+
+export type ProcessResizePtyResponse = Record<string, never>;
+
+export type ProcessSpawnParams = {
+  command: Array<string>;
+  processHandle: string;
+  cwd: AbsolutePathBuf;
+  tty?: boolean;
+  streamStdin?: boolean;
+  streamStdoutStderr?: boolean;
+  outputBytesCap?: number | null;
+  timeoutMs?: number | null;
+  env?: { [key in string]?: string | null } | null;
+  size?: ProcessTerminalSize | null;
+};
+
+export type ProcessSpawnResponse = Record<string, never>;
+
+export type ProcessTerminalSize = {
+  rows: number;
+  cols: number;
+};
+
+export type ProcessWriteStdinParams = {
+  processHandle: string;
+  deltaBase64?: string | null;
+  closeStdin?: boolean;
+};
+
+export type ProcessWriteStdinResponse = Record<string, never>;
+
 export type ProfileBedrockSetupParams = {
   type: "profile";
   profile: string;
   region: string;
   providerId?: BedrockProviderId | null;
+};
+
+export type Project = {
+  id: string;
+  name: string;
+  roots: Array<ProjectRoot>;
+  metadata: { [key in string]?: string };
+  createdAt: number;
+  updatedAt: number;
+  recencyAt: number | null;
 };
 
 export type ProjectChangeType = "created" | "updated" | "deleted";
@@ -2272,9 +4274,86 @@ export type ProjectConfigLayerSource = {
   dotCodexFolder: AbsolutePathBuf;
 };
 
+export type ProjectCreateParams = {
+  name: string;
+  roots: Array<ProjectRoot>;
+  metadata?: { [key in string]?: string } | null;
+  idempotencyKey: string;
+};
+
+export type ProjectCreateResponse = {
+  project: Project;
+};
+
+export type ProjectDeleteParams = {
+  projectId: string;
+};
+
+export type ProjectDeleteResponse = Record<string, never>;
+
+export type ProjectImportParams = {
+  name: string;
+  roots: Array<ProjectRoot>;
+  metadata?: { [key in string]?: string } | null;
+  threads?: Array<string> | null;
+  idempotencyKey: string;
+};
+
+export type ProjectImportResponse = {
+  project: Project;
+};
+
+export type ProjectListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  sortKey?: ProjectSortKey | null;
+  sortDirection?: SortDirection | null;
+};
+
+export type ProjectListResponse = {
+  data: Array<Project>;
+  nextCursor: string | null;
+};
+
+export type ProjectMoveParams = {
+  projectId: string;
+  beforeProjectId?: string | null;
+};
+
+export type ProjectMoveResponse = Record<string, never>;
+
+export type ProjectReadParams = {
+  projectId: string;
+};
+
+export type ProjectReadResponse = {
+  project: Project;
+};
+
+export type ProjectRoot = {
+  path: AbsolutePathBuf;
+};
+
 export type ProjectRootsFileSystemSpecialPath = {
   kind: "project_roots";
   subpath: LegacyAppPathString | null;
+};
+
+export type ProjectSortKey = "position" | "recencyAt";
+
+export type ProjectUpdateParams = {
+  projectId: string;
+  name?: string | null;
+  roots?: Array<ProjectRoot> | null;
+  metadata?: { [key in string]?: string } | null;
+};
+
+export type ProjectUpdateResponse = {
+  project: Project;
+};
+
+export type PromptConfiguredHookHandler = {
+  type: "prompt";
 };
 
 export type ProtectionBlockReason = {
@@ -2282,7 +4361,44 @@ export type ProtectionBlockReason = {
   protectionType: string;
 };
 
+export type ProviderSettings =
+  | OpenaiProviderSettings
+  | CustomGatewayProviderSettings
+  | BedrockProviderSettings
+  | GcpProviderSettings;
+
+export type ProviderSettingsPatch =
+  | CustomGatewayProviderSettingsPatch
+  | BedrockProviderSettingsPatch
+  | GcpProviderSettingsPatch;
+
+export type QueuedSubmission = {
+  id: string;
+  input: Array<UserInput>;
+  clientUserMessageId: string;
+  responsesapiClientMetadata: { [key in string]?: string } | null;
+};
+
 export type RateLimitReachedType = "rate_limit_reached" | "workspace_owner_credits_depleted" | "workspace_member_credits_depleted" | "workspace_owner_usage_limit_reached" | "workspace_member_usage_limit_reached";
+
+export type RateLimitResetCredit = {
+  id: string;
+  resetType: RateLimitResetType;
+  status: RateLimitResetCreditStatus;
+  grantedAt: number;
+  expiresAt: number | null;
+  title: string | null;
+  description: string | null;
+};
+
+export type RateLimitResetCreditStatus = "available" | "redeeming" | "redeemed" | "unknown";
+
+export type RateLimitResetCreditsSummary = {
+  availableCount: bigint;
+  credits: Array<RateLimitResetCredit> | null;
+};
+
+export type RateLimitResetType = "codexRateLimits" | "unknown";
 
 export type RateLimitSnapshot = {
   limitId: string | null;
@@ -2336,7 +4452,29 @@ export type ReadParsedCommand = {
   path: string;
 };
 
+export type ReadThreadReadStateOperation = {
+  type: "read";
+};
+
 export type RealtimeConversationVersion = "v1" | "v2" | "v3";
+
+export type RealtimeOutputModality = "text" | "audio";
+
+export type RealtimeThreadTimelineEntry = {
+  type: "realtime";
+  position: number;
+  item: ThreadRealtimeItem;
+};
+
+export type RealtimeVoice = "alloy" | "arbor" | "ash" | "aube" | "ballad" | "breeze" | "bubbie" | "cedar" | "coral" | "cove" | "echo" | "ember" | "haetsal" | "hanul" | "himari" | "juniper" | "leher" | "maple" | "marin" | "miko" | "neer" | "porto" | "rindo" | "rio" | "rivage" | "sage" | "selva" | "shimmer" | "sol" | "sonna" | "spruce" | "tinta" | "vale" | "verse" | "viola";
+
+export type RealtimeVoicesList = {
+  v1: Array<RealtimeVoice>;
+  v2: Array<RealtimeVoice>;
+  v3?: Array<RealtimeVoice>;
+  defaultV1: RealtimeVoice;
+  defaultV2: RealtimeVoice;
+};
 
 export type ReasoningEffort = string;
 
@@ -2350,6 +4488,12 @@ export type ReasoningItemContent =
   | TextReasoningItemContent;
 
 export type ReasoningItemReasoningSummary = SummaryTextReasoningItemReasoningSummary;
+
+export type ReasoningPayload = {
+  type: "reasoning";
+  summary: Array<string>;
+  content: Array<string>;
+};
 
 export type ReasoningResponseItem = {
   type: "reasoning";
@@ -2399,6 +4543,37 @@ export type RemoteControlClient = {
   deviceModel: string | null;
   appVersion: string | null;
   lastSeenAt: bigint | null;
+};
+
+export type RemoteControlClientConnectionAudience = "remote_control_client_websocket";
+
+export type RemoteControlClientConnectionDeviceKeySignPayload = {
+  type: "remoteControlClientConnection";
+  nonce: string;
+  audience: RemoteControlClientConnectionAudience;
+  sessionId: string;
+  targetOrigin: string;
+  targetPath: string;
+  accountUserId: string;
+  clientId: string;
+  tokenExpiresAt: number;
+  tokenSha256Base64url: string;
+  scopes: Array<string>;
+};
+
+export type RemoteControlClientEnrollmentAudience = "remote_control_client_enrollment";
+
+export type RemoteControlClientEnrollmentDeviceKeySignPayload = {
+  type: "remoteControlClientEnrollment";
+  nonce: string;
+  audience: RemoteControlClientEnrollmentAudience;
+  challengeId: string;
+  targetOrigin: string;
+  targetPath: string;
+  accountUserId: string;
+  clientId: string;
+  deviceIdentitySha256Base64url: string;
+  challengeExpiresAt: number;
 };
 
 export type RemoteControlClientsListOrder = "asc" | "desc";
@@ -2480,6 +4655,15 @@ export type RemoteControlStatusReadResponse = {
   environmentId: string | null;
 };
 
+export type RemotePluginSource = {
+  type: "remote";
+};
+
+export type RequestHeader = {
+  name: string;
+  value: string;
+};
+
 export type RequestId =
   | string
   | number;
@@ -2493,6 +4677,33 @@ export type RequestPermissionsGuardianApprovalReviewAction = {
   type: "requestPermissions";
   reason: string | null;
   permissions: RequestPermissionProfile;
+};
+
+export type ResidencyRequirement = "us";
+
+export type Resource = {
+  annotations?: JsonValue;
+  description?: string;
+  mimeType?: string;
+  name: string;
+  size?: number;
+  title?: string;
+  uri: string;
+  icons?: Array<JsonValue>;
+  _meta?: JsonValue;
+};
+
+export type ResourceContent =
+  | TextResourceContent
+  | BlobResourceContent;
+
+export type ResourceTemplate = {
+  annotations?: JsonValue;
+  uriTemplate: string;
+  name: string;
+  title?: string;
+  description?: string;
+  mimeType?: string;
 };
 
 export type ResponseItem =
@@ -2556,6 +4767,27 @@ export type ReviewDecision =
   | NetworkPolicyAmendmentReviewDecision
   | DeniedReviewDecision;
 
+export type ReviewDelivery = "inline";
+
+export type ReviewStartParams = {
+  threadId: string;
+  target: ReviewTarget;
+  delivery?: ReviewDelivery | null;
+};
+
+export type ReviewStartResponse = {
+  turn: Turn;
+  reviewThreadId: string;
+};
+
+export type ReviewTarget =
+  | UncommittedChangesReviewTarget
+  | BaseBranchReviewTarget
+  | CommitReviewTarget
+  | CustomReviewTarget;
+
+export type RolloutCompressResponse = Record<string, never>;
+
 export type RootFileSystemSpecialPath = {
   kind: "root";
 };
@@ -2574,6 +4806,21 @@ export type SandboxWorkspaceWrite = {
   exclude_tmpdir_env_var: boolean;
   exclude_slash_tmp: boolean;
 };
+
+export type ScheduledTaskSchedule =
+  | HourlyScheduledTaskSchedule
+  | DailyScheduledTaskSchedule
+  | WeekdaysScheduledTaskSchedule
+  | WeeklyScheduledTaskSchedule;
+
+export type ScheduledTaskSummary = {
+  key: string;
+  name: string;
+  prompt: string;
+  schedule: ScheduledTaskSchedule;
+};
+
+export type ScheduledTaskWeekday = "MO" | "TU" | "WE" | "TH" | "FR" | "SA" | "SU";
 
 export type SearchCommandAction = {
   type: "search";
@@ -2604,6 +4851,14 @@ export type SearchWebSearchAction = {
 export type SelectedCapabilityRoot = {
   id: string;
   location: CapabilityRootLocation;
+};
+
+export type SendAddCreditsNudgeEmailParams = {
+  creditType: AddCreditsNudgeCreditType;
+};
+
+export type SendAddCreditsNudgeEmailResponse = {
+  status: AddCreditsNudgeEmailStatus;
 };
 
 export type ServerDiagnosticsGauge = {
@@ -2713,7 +4968,8 @@ export type ServerNotification =
   | { method: "windowsSandbox/setupCompleted"; params: WindowsSandboxSetupCompletedNotification; }
   | { method: "account/login/completed"; params: AccountLoginCompletedNotification; }
   | { method: "rawResponseItem/completed"; params: RawResponseItemCompletedNotification; }
-  | { method: "rawResponse/completed"; params: RawResponseCompletedNotification; };
+  | { method: "rawResponse/completed"; params: RawResponseCompletedNotification; }
+  | { method: "agentSession/event"; params: AgentSessionEventNotification; };
 
 export type ServerNotificationEnvelope = { emittedAtMs?: number; } & (
   | { method: "error"; params: ErrorNotification; }
@@ -2804,7 +5060,8 @@ export type ServerNotificationEnvelope = { emittedAtMs?: number; } & (
   | { method: "windowsSandbox/setupCompleted"; params: WindowsSandboxSetupCompletedNotification; }
   | { method: "account/login/completed"; params: AccountLoginCompletedNotification; }
   | { method: "rawResponseItem/completed"; params: RawResponseItemCompletedNotification; }
-  | { method: "rawResponse/completed"; params: RawResponseCompletedNotification; });
+  | { method: "rawResponse/completed"; params: RawResponseCompletedNotification; }
+  | { method: "agentSession/event"; params: AgentSessionEventNotification; });
 
 export type ServerRequest =
   | { method: "item/commandExecution/requestApproval"; id: RequestId; params: CommandExecutionRequestApprovalParams; }
@@ -2825,6 +5082,12 @@ export type ServerRequestResolvedNotification = {
 
 export type SessionFlagsConfigLayerSource = {
   type: "sessionFlags";
+};
+
+export type SessionMigration = {
+  path: string;
+  cwd: string;
+  title: string | null;
 };
 
 export type SessionSource =
@@ -2850,6 +5113,62 @@ export type ShowAgentMessageDisplay = {
   trustedContacts: TrustedContacts;
 };
 
+export type SkillDependencies = {
+  tools: Array<SkillToolDependency>;
+};
+
+export type SkillErrorInfo = {
+  path: string;
+  message: string;
+};
+
+export type SkillInterface = {
+  displayName?: string;
+  shortDescription?: string;
+  iconSmall?: AbsolutePathBuf;
+  iconLarge?: AbsolutePathBuf;
+  iconSmallUrl: string | null;
+  iconLargeUrl: string | null;
+  brandColor?: string;
+  defaultPrompt?: string;
+};
+
+export type SkillMetadata = {
+  name: string;
+  description: string;
+  shortDescription?: string;
+  interface?: SkillInterface;
+  dependencies?: SkillDependencies;
+  path: LegacyAppPathString;
+  scope: SkillScope;
+  enabled: boolean;
+  pluginId: string | null;
+};
+
+export type SkillMigration = {
+  name: string;
+};
+
+export type SkillScope = "user" | "repo" | "system" | "admin";
+
+export type SkillSummary = {
+  name: string;
+  description: string;
+  shortDescription: string | null;
+  interface: SkillInterface | null;
+  path: LegacyAppPathString | null;
+  enabled: boolean;
+};
+
+export type SkillToolDependency = {
+  type: string;
+  value: string;
+  description?: string;
+  transport?: string;
+  command?: string;
+  url?: string;
+};
+
 export type SkillUserInput = {
   type: "skill";
   name: string;
@@ -2857,6 +5176,37 @@ export type SkillUserInput = {
 };
 
 export type SkillsChangedNotification = Record<string, never>;
+
+export type SkillsConfigWriteParams = {
+  path?: AbsolutePathBuf | null;
+  name?: string | null;
+  enabled: boolean;
+};
+
+export type SkillsConfigWriteResponse = {
+  effectiveEnabled: boolean;
+};
+
+export type SkillsExtraRootsSetParams = {
+  extraRoots: Array<AbsolutePathBuf>;
+};
+
+export type SkillsExtraRootsSetResponse = Record<string, never>;
+
+export type SkillsListEntry = {
+  cwd: string;
+  skills: Array<SkillMetadata>;
+  errors: Array<SkillErrorInfo>;
+};
+
+export type SkillsListParams = {
+  cwds?: Array<string>;
+  forceReload?: boolean;
+};
+
+export type SkillsListResponse = {
+  data: Array<SkillsListEntry>;
+};
 
 export type SlashTmpFileSystemSpecialPath = {
   kind: "slash_tmp";
@@ -2890,6 +5240,13 @@ export type StrictReviewRequiredNotification = {
 
 export type SubAgentActivityKind = "started" | "interacted" | "interrupted" | "completed";
 
+export type SubAgentPayload = {
+  type: "subAgent";
+  child_thread_id: string;
+  activity: "started" | "interacted" | "interrupted";
+  detail: string;
+};
+
 export type SubAgentSessionSource = {
   subAgent: SubAgentSource;
 };
@@ -2898,6 +5255,10 @@ export type SubAgentSource =
   | "review" | "compact" | "memory_consolidation"
   | ThreadSpawnSubAgentSource
   | OtherSubAgentSource;
+
+export type SubagentMigration = {
+  name: string;
+};
 
 export type SummaryTextReasoningItemReasoningSummary = {
   type: "summary_text";
@@ -2939,6 +5300,13 @@ export type TextRange = {
 export type TextReasoningItemContent = {
   type: "text";
   text: string;
+};
+
+export type TextResourceContent = {
+  uri: string;
+  mimeType?: string;
+  text: string;
+  _meta?: JsonValue;
 };
 
 export type TextUserInput = {
@@ -2986,11 +5354,83 @@ export type Thread = {
 
 export type ThreadActiveFlag = "waitingOnApproval" | "waitingOnUserInput";
 
+export type ThreadApproveGuardianDeniedActionParams = {
+  threadId: string;
+  event: JsonValue;
+};
+
+export type ThreadApproveGuardianDeniedActionResponse = Record<string, never>;
+
+export type ThreadArchiveParams = {
+  threadId: string;
+};
+
+export type ThreadArchiveResponse = Record<string, never>;
+
 export type ThreadArchivedNotification = {
   threadId: string;
 };
 
+export type ThreadAttachment = {
+  id: string;
+  attachmentType: string;
+  identityKey: string;
+  payload: JsonValue;
+  createdAt: number;
+};
+
+export type ThreadAttachmentAddOutcome = "created" | "existing";
+
+export type ThreadAttachmentAddParams = {
+  threadId: string;
+  attachmentType: string;
+  identityKey: string;
+  payload: JsonValue;
+};
+
+export type ThreadAttachmentAddResponse = {
+  outcome: ThreadAttachmentAddOutcome;
+  attachment: ThreadAttachment;
+};
+
+export type ThreadAttachmentListParams = {
+  threadId: string;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadAttachmentListResponse = {
+  data: Array<ThreadAttachment>;
+  nextCursor: string | null;
+};
+
 export type ThreadAttachmentOperation = "created" | "deleted";
+
+export type ThreadAttachmentOwner = {
+  threadId: string;
+  archived: boolean;
+};
+
+export type ThreadAttachmentOwnerListParams = {
+  attachmentType: string;
+  identityKey: string;
+  archived?: boolean | null;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadAttachmentOwnerListResponse = {
+  data: Array<ThreadAttachmentOwner>;
+  nextCursor: string | null;
+};
+
+export type ThreadAttachmentRemoveParams = {
+  threadId: string;
+  attachmentType: string;
+  identityKey: string;
+};
+
+export type ThreadAttachmentRemoveResponse = Record<string, never>;
 
 export type ThreadAttachmentUpdatedNotification = {
   threadId: string;
@@ -3000,9 +5440,66 @@ export type ThreadAttachmentUpdatedNotification = {
   operation: ThreadAttachmentOperation;
 };
 
+export type ThreadBackgroundTerminal = {
+  itemId: string;
+  processId: string;
+  command: string;
+  cwd: LegacyAppPathString;
+  osPid: number | null;
+  cpuPercent: number | null;
+  rssKb: bigint | null;
+};
+
+export type ThreadBackgroundTerminalsCleanParams = {
+  threadId: string;
+};
+
+export type ThreadBackgroundTerminalsCleanResponse = Record<string, never>;
+
+export type ThreadBackgroundTerminalsListParams = {
+  threadId: string;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadBackgroundTerminalsListResponse = {
+  data: Array<ThreadBackgroundTerminal>;
+  nextCursor: string | null;
+};
+
+export type ThreadBackgroundTerminalsTerminateParams = {
+  threadId: string;
+  processId: string;
+};
+
+export type ThreadBackgroundTerminalsTerminateResponse = {
+  terminated: boolean;
+};
+
 export type ThreadClosedNotification = {
   threadId: string;
 };
+
+export type ThreadCompactStartParams = {
+  threadId: string;
+};
+
+export type ThreadCompactStartResponse = Record<string, never>;
+
+export type ThreadDecrementElicitationParams = {
+  threadId: string;
+};
+
+export type ThreadDecrementElicitationResponse = {
+  count: bigint;
+  paused: boolean;
+};
+
+export type ThreadDeleteParams = {
+  threadId: string;
+};
+
+export type ThreadDeleteResponse = Record<string, never>;
 
 export type ThreadDeletedNotification = {
   threadId: string;
@@ -3016,6 +5513,49 @@ export type ThreadEnvironment = {
 
 export type ThreadExtra = Record<string, never>;
 
+export type ThreadForkParams = {
+  threadId: string;
+  experimentalPredictionMode?: boolean;
+  experimentalDisablePredictionMcp?: boolean;
+  lastTurnId?: string | null;
+  beforeTurnId?: string | null;
+  path?: string | null;
+  model?: string | null;
+  modelProvider?: string | null;
+  serviceTier?: string | null;
+  cwd?: string | null;
+  runtimeWorkspaceRoots?: Array<AbsolutePathBuf> | null;
+  approvalPolicy?: AskForApproval | null;
+  approvalsReviewer?: ApprovalsReviewer | null;
+  sandbox?: SandboxMode | null;
+  permissions?: string | null;
+  config?: { [key in string]?: JsonValue } | null;
+  baseInstructions?: string | null;
+  developerInstructions?: string | null;
+  ephemeral?: boolean;
+  attachToSource?: boolean;
+  threadSource?: ThreadSource | null;
+  excludeTurns?: boolean;
+  deferGoalContinuation?: boolean;
+};
+
+export type ThreadForkResponse = {
+  thread: Thread;
+  model: string;
+  modelProvider: string;
+  serviceTier: string | null;
+  disabledPluginIds: Array<string>;
+  cwd: AbsolutePathBuf;
+  runtimeWorkspaceRoots: Array<AbsolutePathBuf>;
+  instructionSources: Array<LegacyAppPathString>;
+  approvalPolicy: AskForApproval;
+  approvalsReviewer: ApprovalsReviewer;
+  sandbox: SandboxPolicy;
+  activePermissionProfile: ActivePermissionProfile | null;
+  reasoningEffort: ReasoningEffort | null;
+  multiAgentMode: MultiAgentMode;
+};
+
 export type ThreadGoal = {
   threadId: string;
   objective: string;
@@ -3027,8 +5567,39 @@ export type ThreadGoal = {
   updatedAt: number;
 };
 
+export type ThreadGoalClearParams = {
+  threadId: string;
+  origin?: ThreadGoalMutationOrigin | null;
+};
+
+export type ThreadGoalClearResponse = {
+  cleared: boolean;
+};
+
 export type ThreadGoalClearedNotification = {
   threadId: string;
+};
+
+export type ThreadGoalGetParams = {
+  threadId: string;
+};
+
+export type ThreadGoalGetResponse = {
+  goal: ThreadGoal | null;
+};
+
+export type ThreadGoalMutationOrigin = "user" | "automatic";
+
+export type ThreadGoalSetParams = {
+  threadId: string;
+  origin?: ThreadGoalMutationOrigin | null;
+  objective?: string | null;
+  status?: ThreadGoalStatus | null;
+  tokenBudget?: number | null;
+};
+
+export type ThreadGoalSetResponse = {
+  goal: ThreadGoal;
 };
 
 export type ThreadGoalStatus = "active" | "paused" | "blocked" | "usageLimited" | "budgetLimited" | "complete";
@@ -3039,9 +5610,41 @@ export type ThreadGoalUpdatedNotification = {
   goal: ThreadGoal;
 };
 
+export type ThreadGuardianAssessment = {
+  outcome: GuardianAssessmentOutcome;
+  riskLevel: GuardianRiskLevel;
+  userAuthorization: GuardianUserAuthorization;
+  rationale: string;
+};
+
+export type ThreadGuardianReviewParams = {
+  threadId: string;
+};
+
+export type ThreadGuardianReviewResponse = {
+  callId: string;
+  assessment: ThreadGuardianAssessment;
+};
+
 export type ThreadHistoryMode = "legacy" | "paginated";
 
 export type ThreadId = string;
+
+export type ThreadIncrementElicitationParams = {
+  threadId: string;
+};
+
+export type ThreadIncrementElicitationResponse = {
+  count: bigint;
+  paused: boolean;
+};
+
+export type ThreadInjectItemsParams = {
+  threadId: string;
+  items: Array<JsonValue>;
+};
+
+export type ThreadInjectItemsResponse = Record<string, never>;
 
 export type ThreadItem = { startedAtMs?: number | null; completedAtMs?: number | null; } & (
   | { type: "userMessage"; id: string; clientId: string | null; content: Array<UserInput>; }
@@ -3064,6 +5667,84 @@ export type ThreadItem = { startedAtMs?: number | null; completedAtMs?: number |
   | { type: "exitedReviewMode"; id: string; review: string; }
   | { type: "contextCompaction"; id: string; });
 
+export type ThreadItemEntry = {
+  turnId: string;
+  item: ThreadItem;
+  outputDeferred?: boolean;
+  startedAtMs: number | null;
+  completedAtMs: number | null;
+};
+
+export type ThreadItemOutputDeferral = {
+  commandExecution?: boolean;
+  mcpToolCall?: boolean;
+};
+
+export type ThreadItemsListAnchor = ItemThreadItemsListAnchor;
+
+export type ThreadItemsListCursor =
+  | string
+  | ThreadItemsListAnchor;
+
+export type ThreadItemsListParams = {
+  threadId: string;
+  turnId?: string | null;
+  cursor?: ThreadItemsListCursor | null;
+  limit?: number | null;
+  sortDirection?: SortDirection | null;
+  deferOutput?: ThreadItemOutputDeferral | null;
+};
+
+export type ThreadItemsListResponse = {
+  data: Array<ThreadItemEntry>;
+  nextCursor: string | null;
+  backwardsCursor: string | null;
+};
+
+export type ThreadItemsReadParams = {
+  threadId: string;
+  turnId: string;
+  itemIds: Array<string>;
+};
+
+export type ThreadItemsReadResponse = {
+  data: Array<ThreadItemEntry>;
+};
+
+export type ThreadListCwdFilter =
+  | string
+  | Array<string>;
+
+export type ThreadListParams = {
+  includeAttachedThreads?: boolean;
+  currentAccountOnly?: boolean;
+  cursor?: string | null;
+  limit?: number | null;
+  includedThreadIds?: Array<string> | null;
+  excludedThreadIds?: Array<string> | null;
+  sortKey?: ThreadSortKey | null;
+  sortDirection?: SortDirection | null;
+  modelProviders?: Array<string> | null;
+  sourceKinds?: Array<ThreadSourceKind> | null;
+  originators?: Array<string> | null;
+  archived?: boolean | null;
+  sectionId?: string | null;
+  projectId?: string | null;
+  cwd?: ThreadListCwdFilter | null;
+  useStateDbOnly?: boolean;
+  searchTerm?: string | null;
+  parentThreadId?: string | null;
+  ancestorThreadId?: string | null;
+  attachedToThreadId?: string | null;
+};
+
+export type ThreadListResponse = {
+  data: Array<Thread>;
+  readStates: { [key in string]?: ThreadReadState } | null;
+  nextCursor: string | null;
+  backwardsCursor: string | null;
+};
+
 export type ThreadLoadedListParams = {
   cursor?: string | null;
   limit?: number | null;
@@ -3074,10 +5755,51 @@ export type ThreadLoadedListResponse = {
   nextCursor: string | null;
 };
 
+export type ThreadMemoryMode = "enabled" | "disabled";
+
+export type ThreadMemoryModeSetParams = {
+  threadId: string;
+  mode: ThreadMemoryMode;
+};
+
+export type ThreadMemoryModeSetResponse = Record<string, never>;
+
+export type ThreadMemoryReadParams = {
+  threadId: string;
+};
+
+export type ThreadMemoryReadResponse = {
+  summary: string | null;
+};
+
+export type ThreadMetadataGitInfoUpdateParams = {
+  sha?: string | null;
+  branch?: string | null;
+  originUrl?: string | null;
+};
+
+export type ThreadMetadataUpdateParams = {
+  threadId: string;
+  projectId?: string | null;
+  gitInfo?: ThreadMetadataGitInfoUpdateParams | null;
+  daybreakEnabled?: boolean | null;
+};
+
+export type ThreadMetadataUpdateResponse = {
+  thread: Thread;
+};
+
 export type ThreadNameUpdatedNotification = {
   threadId: string;
   threadName?: string;
 };
+
+export type ThreadPredictionRequestParams = {
+  threadId: string;
+  sourceTurnId: string;
+};
+
+export type ThreadPredictionRequestResponse = Record<string, never>;
 
 export type ThreadPredictionResult =
   | CompletedThreadPredictionResult
@@ -3089,13 +5811,81 @@ export type ThreadPredictionUpdatedNotification = {
   result: ThreadPredictionResult;
 };
 
+export type ThreadPrepareApprovedPlanParams = {
+  threadId: string;
+  markdown: string;
+  attachmentPath?: string | null;
+};
+
+export type ThreadPrepareApprovedPlanResponse = {
+  prompt: string;
+};
+
 export type ThreadProjectUpdatedNotification = {
   threadId: string;
   projectId: string | null;
 };
 
+export type ThreadQueueAddParams = {
+  threadId: string;
+  input: Array<UserInput>;
+  clientUserMessageId: string;
+  responsesapiClientMetadata?: { [key in string]?: string } | null;
+};
+
+export type ThreadQueueAddResponse = {
+  queuedSubmission: QueuedSubmission;
+};
+
 export type ThreadQueueChangedNotification = {
   threadId: string;
+};
+
+export type ThreadQueueDeleteParams = {
+  threadId: string;
+  queuedSubmissionId: string;
+};
+
+export type ThreadQueueDeleteResponse = {
+  deleted: boolean;
+};
+
+export type ThreadQueueListParams = {
+  threadId: string;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadQueueListResponse = {
+  data: Array<QueuedSubmission>;
+  nextCursor: string | null;
+};
+
+export type ThreadQueueReorderParams = {
+  threadId: string;
+  queuedSubmissionIds: Array<string>;
+};
+
+export type ThreadQueueReorderResponse = Record<string, never>;
+
+export type ThreadQueueStartParams = {
+  threadId: string;
+  queuedSubmissionId?: string | null;
+};
+
+export type ThreadQueueStartResponse = {
+  turn: Turn;
+};
+
+export type ThreadQueueUpdateParams = {
+  threadId: string;
+  queuedSubmissionId: string;
+  input: Array<UserInput>;
+  responsesapiClientMetadata?: { [key in string]?: string } | null;
+};
+
+export type ThreadQueueUpdateResponse = {
+  queuedSubmission: QueuedSubmission;
 };
 
 export type ThreadReadParams = {
@@ -3118,6 +5908,42 @@ export type ThreadReadStateChangedNotification = {
   readState: ThreadReadState;
 };
 
+export type ThreadReadStateOperation =
+  | ReadThreadReadStateOperation
+  | UnreadThreadReadStateOperation;
+
+export type ThreadReadStateUpdateParams = {
+  threadId: string;
+  operation: ThreadReadStateOperation;
+  expectedRevision: string;
+};
+
+export type ThreadReadStateUpdateResponse = {
+  readState: ThreadReadState;
+};
+
+export type ThreadRealtimeAppendAudioParams = {
+  threadId: string;
+  audio: ThreadRealtimeAudioChunk;
+};
+
+export type ThreadRealtimeAppendAudioResponse = Record<string, never>;
+
+export type ThreadRealtimeAppendSpeechParams = {
+  threadId: string;
+  text: string;
+};
+
+export type ThreadRealtimeAppendSpeechResponse = Record<string, never>;
+
+export type ThreadRealtimeAppendTextParams = {
+  threadId: string;
+  text: string;
+  role: ConversationTextRole;
+};
+
+export type ThreadRealtimeAppendTextResponse = Record<string, never>;
+
 export type ThreadRealtimeAudioChunk = {
   data: string;
   sampleRate: number;
@@ -3136,6 +5962,13 @@ export type ThreadRealtimeClosedNotification = {
   reason: string | null;
 };
 
+export type ThreadRealtimeCoverage = "unsupported" | "pending" | "ready";
+
+export type ThreadRealtimeEntry = {
+  position: number;
+  item: ThreadRealtimeItem;
+};
+
 export type ThreadRealtimeErrorNotification = {
   threadId: string;
   message: string;
@@ -3146,6 +5979,11 @@ export type ThreadRealtimeFrameChannels = {
 };
 
 export type ThreadRealtimeHandoffMode = "start" | "steer";
+
+export type ThreadRealtimeInitialItem = {
+  role: ConversationTextRole;
+  text: string;
+};
 
 export type ThreadRealtimeItem = { id: string; realtimeSessionId: string; observedAtMs?: number; } & (
   | { type: "realtimeSessionStarted"; }
@@ -3177,6 +6015,36 @@ export type ThreadRealtimeItemTranscriptDeltaNotification = {
   delta: string;
 };
 
+export type ThreadRealtimeListParams = {
+  threadId: string;
+  sessionId?: string | null;
+  fromObservedAtMs?: number | null;
+  toObservedAtMs?: number | null;
+  order?: ThreadRealtimeOrder | null;
+  afterPosition?: number | null;
+  eventId?: string | null;
+  cursor?: string | null;
+  limit?: number | null;
+  snapshotEnd?: number | null;
+  requiredThroughPosition?: number | null;
+};
+
+export type ThreadRealtimeListResponse = {
+  data: Array<ThreadRealtimeEntry>;
+  nextCursor: string | null;
+  snapshotEnd: number;
+  projectedThroughItemIndex: number;
+  coverage: ThreadRealtimeCoverage;
+};
+
+export type ThreadRealtimeListVoicesParams = Record<string, never>;
+
+export type ThreadRealtimeListVoicesResponse = {
+  voices: RealtimeVoicesList;
+};
+
+export type ThreadRealtimeOrder = "observedAt" | "position";
+
 export type ThreadRealtimeOutputAudioDeltaNotification = {
   threadId: string;
   audio: ThreadRealtimeAudioChunk;
@@ -3191,11 +6059,48 @@ export type ThreadRealtimeSessionInputReason = "chunk" | "sessionEnd";
 
 export type ThreadRealtimeSessionOutcome = "ended" | "failed";
 
+export type ThreadRealtimeStartParams = {
+  threadId: string;
+  clientManagedHandoffs?: boolean | null;
+  delegationAckFiller?: boolean | null;
+  flushTranscriptTailOnSessionEnd?: boolean | null;
+  codexResponsesAsItems?: boolean | null;
+  codexResponseItemPrefix?: string | null;
+  codexResponseHandoffMode?: CodexResponseHandoffMode | null;
+  backendReasoningStatus?: boolean;
+  codexResponseHandoffChannelPrefixes?: { [key in string]?: Array<string> } | null;
+  model?: string | null;
+  outputModality: RealtimeOutputModality;
+  includeStartupContext?: boolean | null;
+  initialItems?: Array<ThreadRealtimeInitialItem> | null;
+  realtimeStartInstructions?: string | null;
+  realtimeEndInstructions?: string | null;
+  prompt?: string | null;
+  realtimeSessionId?: string | null;
+  voiceSessionId?: string | null;
+  transport?: ThreadRealtimeStartTransport | null;
+  version?: RealtimeConversationVersion | null;
+  voice?: RealtimeVoice | null;
+};
+
+export type ThreadRealtimeStartResponse = Record<string, never>;
+
+export type ThreadRealtimeStartTransport =
+  | WebsocketThreadRealtimeStartTransport
+  | WebrtcThreadRealtimeStartTransport
+  | ExistingCallThreadRealtimeStartTransport;
+
 export type ThreadRealtimeStartedNotification = {
   threadId: string;
   realtimeSessionId: string | null;
   version: RealtimeConversationVersion;
 };
+
+export type ThreadRealtimeStopParams = {
+  threadId: string;
+};
+
+export type ThreadRealtimeStopResponse = Record<string, never>;
 
 export type ThreadRealtimeTranscriptDeltaNotification = {
   threadId: string;
@@ -3264,8 +6169,95 @@ export type ThreadResumeResponse = {
   itemsBackwardsCursor: string | null;
 };
 
+export type ThreadRevertParams = {
+  threadId: string;
+  beforeTurnId: string;
+};
+
+export type ThreadRevertResponse = {
+  thread: Thread;
+  turnsBackwardsCursor: string | null;
+  itemsBackwardsCursor: string | null;
+};
+
 export type ThreadRevertedNotification = {
   threadId: string;
+};
+
+export type ThreadRollbackParams = {
+  threadId: string;
+  numTurns: number;
+};
+
+export type ThreadRollbackResponse = {
+  thread: Thread;
+};
+
+export type ThreadSampleCancelParams = {
+  requestId: RequestId;
+};
+
+export type ThreadSampleCancelResponse = Record<string, never>;
+
+export type ThreadSampleParams = {
+  threadId: string;
+  expectedTurnId: string;
+  allowInProgressTurn?: boolean;
+  prompt: string;
+  model?: string | null;
+  effort?: ReasoningEffort | null;
+  threadSource?: ThreadSource | null;
+  turnTrigger?: string | null;
+  responsesapiClientMetadata?: { [key in string]?: string } | null;
+  disableMcp?: boolean;
+  interruptOnCancel?: boolean | null;
+};
+
+export type ThreadSampleResponse = {
+  sourceTurnId: string;
+  responseId: string;
+  text: string | null;
+  inputTokens: bigint | null;
+  cachedInputTokens: bigint | null;
+  outputTokens: bigint | null;
+};
+
+export type ThreadSearchCancelParams = {
+  requestId: RequestId;
+};
+
+export type ThreadSearchCancelResponse = Record<string, never>;
+
+export type ThreadSearchOccurrence = {
+  turnId: string;
+  itemId: string;
+  snippet: string;
+  snippetMatchRange: ThreadSearchTextRange;
+  turnCursor: string;
+};
+
+export type ThreadSearchOccurrencesParams = {
+  threadId: string;
+  searchTerm: string;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadSearchOccurrencesResponse = {
+  data: Array<ThreadSearchOccurrence>;
+  nextCursor: string | null;
+};
+
+export type ThreadSearchParams = {
+  includeAttachedThreads?: boolean;
+  currentAccountOnly?: boolean;
+  cursor?: string | null;
+  limit?: number | null;
+  sortKey?: ThreadSearchSortKey | null;
+  sortDirection?: SortDirection | null;
+  sourceKinds?: Array<ThreadSourceKind> | null;
+  archived?: boolean | null;
+  searchTerm: string;
 };
 
 export type ThreadSearchPartialNotification = {
@@ -3273,9 +6265,22 @@ export type ThreadSearchPartialNotification = {
   data: Array<ThreadSearchResult>;
 };
 
+export type ThreadSearchResponse = {
+  data: Array<ThreadSearchResult>;
+  nextCursor: string | null;
+  backwardsCursor: string | null;
+};
+
 export type ThreadSearchResult = {
   thread: Thread;
   snippet: string;
+};
+
+export type ThreadSearchSortKey = "created_at" | "updated_at" | "recency_at";
+
+export type ThreadSearchTextRange = {
+  start: number;
+  end: number;
 };
 
 export type ThreadSection = {
@@ -3293,6 +6298,56 @@ export type ThreadSectionChangedNotification = {
   threadId: string;
   sectionId: string | null;
 };
+
+export type ThreadSectionCreateParams = {
+  name: string;
+  appearance?: ThreadSectionAppearance | null;
+};
+
+export type ThreadSectionCreateResponse = {
+  section: ThreadSection;
+};
+
+export type ThreadSectionDeleteParams = {
+  sectionId: string;
+};
+
+export type ThreadSectionDeleteResponse = Record<string, never>;
+
+export type ThreadSectionListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadSectionListResponse = {
+  data: Array<ThreadSection>;
+  nextCursor: string | null;
+};
+
+export type ThreadSectionMoveParams = {
+  threadId: string;
+  sectionId: string | null;
+  beforeThreadId?: string | null;
+};
+
+export type ThreadSectionMoveResponse = Record<string, never>;
+
+export type ThreadSectionUpdateParams = {
+  sectionId: string;
+  name: string;
+  appearance?: ThreadSectionAppearance | null;
+};
+
+export type ThreadSectionUpdateResponse = {
+  section: ThreadSection;
+};
+
+export type ThreadSetNameParams = {
+  threadId: string;
+  name: string;
+};
+
+export type ThreadSetNameResponse = Record<string, never>;
 
 export type ThreadSettings = {
   disabledPluginIds: Array<string>;
@@ -3312,12 +6367,44 @@ export type ThreadSettings = {
   personality: Personality | null;
 };
 
+export type ThreadSettingsUpdateParams = {
+  threadId: string;
+  disabledPluginIds?: Array<string> | null;
+  cwd?: string | null;
+  environments?: Array<TurnEnvironmentParams> | null;
+  approvalPolicy?: AskForApproval | null;
+  approvalsReviewer?: ApprovalsReviewer | null;
+  sandboxPolicy?: SandboxPolicy | null;
+  permissions?: string | null;
+  model?: string | null;
+  serviceTier?: string | null;
+  effort?: ReasoningEffort | null;
+  summary?: ReasoningSummary | null;
+  collaborationMode?: CollaborationMode | null;
+  multiAgentMode?: MultiAgentMode | null;
+  personality?: Personality | null;
+};
+
+export type ThreadSettingsUpdateResponse = Record<string, never>;
+
 export type ThreadSettingsUpdatedNotification = {
   threadId: string;
   threadSettings: ThreadSettings;
 };
 
+export type ThreadShellCommandParams = {
+  threadId: string;
+  command: string;
+  timeoutMs?: number | null;
+};
+
+export type ThreadShellCommandResponse = Record<string, never>;
+
+export type ThreadSortKey = "created_at" | "updated_at" | "recency_at" | "section_position";
+
 export type ThreadSource = string;
+
+export type ThreadSourceKind = "cli" | "vscode" | "exec" | "appServer" | "subAgent" | "subAgentReview" | "subAgentCompact" | "subAgentThreadSpawn" | "subAgentOther" | "unknown";
 
 export type ThreadSpawnDetails = {
   parent_thread_id: ThreadId;
@@ -3400,6 +6487,24 @@ export type ThreadStatusChangedNotification = {
   status: ThreadStatus;
 };
 
+export type ThreadTimelineEntry =
+  | ItemThreadTimelineEntry
+  | RealtimeThreadTimelineEntry
+  | TurnStartedThreadTimelineEntry
+  | TurnCompletedThreadTimelineEntry;
+
+export type ThreadTimelineListParams = {
+  threadId: string;
+  cursor?: string | null;
+  limit?: number | null;
+};
+
+export type ThreadTimelineListResponse = {
+  data: Array<ThreadTimelineEntry>;
+  nextCursor: string | null;
+  activeRealtimeSessionAtPageStart: string | null;
+};
+
 export type ThreadTokenUsage = {
   total: TokenUsageBreakdown;
   last: TokenUsageBreakdown;
@@ -3412,6 +6517,28 @@ export type ThreadTokenUsageUpdatedNotification = {
   tokenUsage: ThreadTokenUsage;
 };
 
+export type ThreadTurnsListParams = {
+  threadId: string;
+  cursor?: string | null;
+  limit?: number | null;
+  sortDirection?: SortDirection | null;
+  itemsView?: TurnItemsView | null;
+};
+
+export type ThreadTurnsListResponse = {
+  data: Array<Turn>;
+  nextCursor: string | null;
+  backwardsCursor: string | null;
+};
+
+export type ThreadUnarchiveParams = {
+  threadId: string;
+};
+
+export type ThreadUnarchiveResponse = {
+  thread: Thread;
+};
+
 export type ThreadUnarchivedNotification = {
   threadId: string;
 };
@@ -3419,6 +6546,41 @@ export type ThreadUnarchivedNotification = {
 export type ThreadUnreadPosition =
   | ThreadStartThreadUnreadPosition
   | TurnThreadUnreadPosition;
+
+export type ThreadUnsubscribeParams = {
+  threadId: string;
+};
+
+export type ThreadUnsubscribeResponse = {
+  status: ThreadUnsubscribeStatus;
+};
+
+export type ThreadUnsubscribeStatus = "notLoaded" | "notSubscribed" | "unsubscribed";
+
+export type ThreadUpdatedEvent = {
+  method: "thread/updated";
+  params: CanonicalThread;
+};
+
+export type ThreadUsage = {
+  threadId: string;
+  estimatedUsageCreditsMicros: bigint;
+  estimatedUsageUsdMicros: bigint | null;
+  nativeUsageUsdMicros?: bigint | null;
+  groups: Array<ThreadUsageBreakdownGroup>;
+};
+
+export type ThreadUsageBreakdownGroup = {
+  model: string | null;
+  reasoningEffort: string | null;
+  speed: string | null;
+  estimatedUsageCreditsMicros: bigint;
+  netNewInputTokens: bigint | null;
+  cachedInputTokens: bigint | null;
+  inputTokens: bigint | null;
+  outputTokens: bigint | null;
+  totalTokens: bigint | null;
+};
 
 export type TmpdirFileSystemSpecialPath = {
   kind: "tmpdir";
@@ -3433,7 +6595,26 @@ export type TokenUsageBreakdown = {
   reasoningOutputTokens: number;
 };
 
+export type Tool = {
+  name: string;
+  title?: string;
+  description?: string;
+  inputSchema: JsonValue;
+  outputSchema?: JsonValue;
+  annotations?: JsonValue;
+  icons?: Array<JsonValue>;
+  _meta?: JsonValue;
+};
+
 export type ToolExposureSurface = "code_mode" | "deferred" | "direct";
+
+export type ToolPayload = {
+  type: "tool";
+  call_id: string;
+  name: string;
+  arguments: Array<CanonicalToolArgument>;
+  output: CanonicalToolOutput | null;
+};
 
 export type ToolRequestUserInputAnswer = {
   answers: Array<string>;
@@ -3510,6 +6691,17 @@ export type TurnCompletedNotification = {
   turn: Turn;
 };
 
+export type TurnCompletedThreadTimelineEntry = {
+  type: "turnCompleted";
+  position: number;
+  status: TurnStatus;
+  error: TurnError | null;
+  completedAt: number | null;
+  durationMs: number | null;
+  startedAt: number | null;
+  turnId: string;
+};
+
 export type TurnDiffUpdatedNotification = {
   threadId: string;
   turnId: string;
@@ -3537,6 +6729,21 @@ export type TurnInterruptParams = {
 export type TurnInterruptResponse = Record<string, never>;
 
 export type TurnItemsView = "notLoaded" | "summary" | "full";
+
+export type TurnLifecycleEvent = {
+  method: "turn/accepted" | "turn/started" | "turn/completed" | "turn/failed";
+  params: TurnLifecycleParams;
+};
+
+export type TurnLifecycleParams = {
+  eventId: string;
+  sequence: number;
+  sessionId: string;
+  threadId: string;
+  turnId: string | null;
+  timestamp: string;
+  status: "accepted" | "queued" | "running" | "waitingAction" | "completed" | "failed" | "canceled";
+};
 
 export type TurnModerationMetadataNotification = {
   threadId: string;
@@ -3615,6 +6822,13 @@ export type TurnStartedNotification = {
   turn: Turn;
 };
 
+export type TurnStartedThreadTimelineEntry = {
+  type: "turnStarted";
+  position: number;
+  startedAt: number | null;
+  turnId: string;
+};
+
 export type TurnStatus = "completed" | "interrupted" | "failed" | "inProgress";
 
 export type TurnSteerParams = {
@@ -3643,15 +6857,30 @@ export type TurnToolOutput = {
   retain?: boolean;
 };
 
+export type TurnUpdatedEvent = {
+  method: "turn/updated";
+  params: CanonicalTurn;
+};
+
 export type TurnsPage = {
   data: Array<Turn>;
   nextCursor: string | null;
   backwardsCursor: string | null;
 };
 
+export type TypedEvent =
+  | MessageCreatedEvent
+  | TurnLifecycleEvent
+  | ItemLifecycleEvent
+  | MessageDeltaEvent;
+
 export type UnavailableUserVerificationErrorDetails = {
   type: "unavailable";
   reason: UserVerificationUnavailableReason;
+};
+
+export type UncommittedChangesReviewTarget = {
+  type: "uncommittedChanges";
 };
 
 export type UnknownCommandAction = {
@@ -3668,6 +6897,10 @@ export type UnknownFileSystemSpecialPath = {
 export type UnknownParsedCommand = {
   type: "unknown";
   cmd: string;
+};
+
+export type UnreadThreadReadStateOperation = {
+  type: "unread";
 };
 
 export type UpdateFileChange = {
@@ -3701,6 +6934,12 @@ export type UserInput =
   | LocalAudioUserInput
   | SkillUserInput
   | MentionUserInput;
+
+export type UserMessagePayload = {
+  type: "userMessage";
+  content: string;
+  client_id: string | null;
+};
 
 export type UserVerificationBiometricType = "fingerprint";
 
@@ -3810,6 +7049,26 @@ export type WebSearchToolConfig = {
   location: WebSearchLocation | null;
 };
 
+export type WebrtcThreadRealtimeStartTransport = {
+  type: "webrtc";
+  sdp: string;
+};
+
+export type WebsocketThreadRealtimeStartTransport = {
+  type: "websocket";
+};
+
+export type WeekdaysScheduledTaskSchedule = {
+  type: "weekdays";
+  time: string;
+};
+
+export type WeeklyScheduledTaskSchedule = {
+  type: "weekly";
+  days: Array<ScheduledTaskWeekday>;
+  time: string;
+};
+
 export type WellbeingHelplineAnswerAnnotation = {
   kind: "wellbeingHelpline";
   subject: HelplineSubject;
@@ -3822,6 +7081,8 @@ export type WellbeingPromptHelplineAnswerReplacement = {
 export type WholeItemThreadRealtimeBemItemPresentation = {
   type: "wholeItem";
 };
+
+export type WindowsSandboxImplementation = "elevated" | "unelevated" | "mxc";
 
 export type WindowsSandboxReadiness = "ready" | "notConfigured" | "updateRequired";
 
@@ -3852,6 +7113,22 @@ export type WindowsWorldWritableWarningNotification = {
   failedScan: boolean;
 };
 
+export type WorkspaceMessage = {
+  messageId: string;
+  messageType: WorkspaceMessageType;
+  messageBody: string;
+  createdAt: number | null;
+  archivedAt: number | null;
+};
+
+export type WorkspaceMessageType = "headline" | "announcement" | "unknown";
+
+export type WorkspaceRouting = {
+  chatgptAccountId: string;
+  backendOrigin: string;
+  accountRoutingOverride: AccountRoutingOverride;
+};
+
 export type WorkspaceWriteSandboxPolicy = {
   type: "workspaceWrite";
   writableRoots: Array<AbsolutePathBuf>;
@@ -3859,6 +7136,8 @@ export type WorkspaceWriteSandboxPolicy = {
   excludeTmpdirEnvVar: boolean;
   excludeSlashTmp: boolean;
 };
+
+export type WriteStatus = "ok" | "okOverridden";
 
 export type WriteStdinGuardianApprovalReviewAction = {
   type: "writeStdin";

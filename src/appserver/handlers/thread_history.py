@@ -14,8 +14,8 @@ from appserver.scopes.keys import THREAD
 from appserver.threads import editing, ids, matching, paging, reverting
 from appserver.threads.labels import label
 from appserver.threads.loading import resolve
-from appserver.threads.reader import Reader
 from appserver.threads.organization.read_state import ReadStates
+from appserver.threads.reader import Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.meta import stored_source
 from appserver.threads.summary import describe, summarize

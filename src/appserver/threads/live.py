@@ -98,7 +98,9 @@ class LiveThread(Owner):
             first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
         later, self._unobserved = self._unobserved or [], None
         if self.rollout and record.turn["status"] != "interrupted":
-            self.app.get(ReadStates).turn_ended(self.id, record.turn["id"], is_first=self._is_new and not self.loaded_at)
+            self.app.get(ReadStates).turn_ended(
+                self.id, record.turn["id"], is_first=self._is_new and not self.loaded_at
+            )
             self._is_new = False
         self._show(first, record)
         for each in later:

@@ -19,8 +19,8 @@ from appserver.threads.index.scanner import Scanner
 from appserver.threads.index.selection import DESCENDANTS
 from appserver.threads.index.service import Index
 from appserver.threads.names import Names
-from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.organization.read_state import ReadStates
+from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import compression
 from appserver.threads.rollout.locks import Held, WriterLock

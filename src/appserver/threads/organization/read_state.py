@@ -40,7 +40,10 @@ class ReadStates:
         if missing := [each for each in thread_ids if each not in found]:
             sql = "SELECT r.* FROM json_each(?) JOIN thread_read_receipts r ON thread_id = value"
             for row in codex_state.query(self._app, sql, [orjson.dumps(missing).decode()]):
-                found[row["thread_id"]] = {"firstUnread": _position(row["first_unread_turn"]), "revision": row["revision"]}
+                found[row["thread_id"]] = {
+                    "firstUnread": _position(row["first_unread_turn"]),
+                    "revision": row["revision"],
+                }
         return {each: found.get(each) or {"firstUnread": None, "revision": f"initial:{each}"} for each in thread_ids}
 
     def turn_ended(self, thread_id: str, turn_id: str, *, is_first: bool) -> None:

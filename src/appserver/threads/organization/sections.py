@@ -26,7 +26,9 @@ def every(app: App) -> dict[str, ThreadSection]:
         found[row["id"]] = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
     for owner, definition in app.get(UserState).all("definition", "section:").items():
         found[owner.removeprefix("section:")] = definition
-    return {key: {"id": key, "name": each["name"], "appearance": each["appearance"]} for key, each in found.items() if each}
+    return {
+        key: {"id": key, "name": each["name"], "appearance": each["appearance"]} for key, each in found.items() if each
+    }
 
 
 async def define(app: App, section_id: str | None, params: Mapping[str, Any]) -> ThreadSection:
@@ -38,7 +40,11 @@ async def define(app: App, section_id: str | None, params: Mapping[str, Any]) ->
 
     def write(values: Values) -> ThreadSection:
         old = _changeable(app, section_id, "renamed")["appearance"] if section_id is not None else None
-        section: ThreadSection = {"id": section_id or new_id(), "name": name, "appearance": params.get("appearance", old)}
+        section: ThreadSection = {
+            "id": section_id or new_id(),
+            "name": name,
+            "appearance": params.get("appearance", old),
+        }
         values.set(f"section:{section['id']}", "definition", {"name": name, "appearance": section["appearance"]})
         return section
 

@@ -54,12 +54,18 @@ def _turn(stored: StoredThread, span: Span) -> list[Any]:
         for record in decode(kind, data, position) if kind in ITEM_KINDS else ():
             if isinstance(record, records.ItemStarted | records.ItemCompleted):
                 began.setdefault(record.item["id"], position)
-    entries: list[Any] = [{"type": "turnStarted", "position": span.start, "turnId": turn["id"], "startedAt": turn["startedAt"]}]
+    entries: list[Any] = [
+        {"type": "turnStarted", "position": span.start, "turnId": turn["id"], "startedAt": turn["startedAt"]}
+    ]
     for item in turn["items"]:
         # An item of an older format has no line of its own.
         position = max(began.get(item["id"], 0), entries[-1]["position"] + 1)
         entries.append({"type": "item", "position": position, "turnId": turn["id"], "item": item})
     if turn["status"] != "inProgress":
-        outcome = {key: value for key, value in turn.items() if key in ("status", "error", "startedAt", "completedAt", "durationMs")}
+        outcome = {
+            key: value
+            for key, value in turn.items()
+            if key in ("status", "error", "startedAt", "completedAt", "durationMs")
+        }
         entries.append({"type": "turnCompleted", "position": span.end - 1, "turnId": turn["id"], **outcome})
     return entries
