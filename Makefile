@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test test-clients test-live lint generate format clean
+.PHONY: setup demo test test-clients test-live bench lint generate format clean
 
 setup: $(INSTALLED)
 	@sh scripts/install-sandbox.sh
@@ -24,6 +24,10 @@ test-clients: setup
 
 test-live: setup
 	sh scripts/test-live.sh
+
+# For example: make bench ARGS="turns stream --scale 10"
+bench: setup
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

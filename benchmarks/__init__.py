@@ -1,0 +1,1 @@
+"""Times appserver beside Codex. Run it with `make bench`."""

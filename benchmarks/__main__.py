@@ -1,0 +1,96 @@
+"""Runs each workload on Codex and on appserver in alternating rounds, and prints a table. Linux only.
+
+Exits with 1 when a figure misses its target or its limit.
+"""
+
+import argparse
+import gc
+import random
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import uvloop
+
+from appserver.testing import Rig
+from benchmarks import chart, command_line, core, health, thread_tours, workspace_tours
+from benchmarks.run import CODEX, OURS, Run
+
+GROUPS = {
+    "core": core.WORKLOADS,
+    "methods": thread_tours.WORKLOADS + workspace_tours.WORKLOADS,
+    "cli": command_line.WORKLOADS,
+    "health": health.WORKLOADS,
+}
+WORKLOADS = {workload.__name__: workload for group in GROUPS.values() for workload in group}
+# For every figure that has no target of its own.
+AIM = 2.0
+
+
+async def measure(name: str, options: argparse.Namespace) -> dict[str, dict[str, float]]:
+    """The median of each figure, by side."""
+    workload = WORKLOADS[name]
+    # Codex has only the Responses API, so it is compared on that.
+    sides = {CODEX: "responses", OURS: options.wire_api}
+    is_health = workload in health.WORKLOADS
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    # Codex sets up no sandbox for a home under /tmp.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as inputs:
+        for _ in range(1 if is_health else options.rounds):
+            for side in [OURS] if is_health or options.alone else sides:
+                async with Rig(Path(tempfile.mkdtemp(dir=inputs)), [side]) as rig:
+                    run = Run(rig, Path(inputs), options.scale, random.Random(options.seed), options.over, sides[side])
+                    run.configure()
+                    # A pause of this client would count against the server.
+                    gc.collect()
+                    for figure, value in (await workload(run)).items():
+                        samples[figure][side].append(value)
+    return {
+        figure: {side: statistics.median(each) for side, each in by_side.items()} for figure, by_side in samples.items()
+    }
+
+
+async def main(options: argparse.Namespace) -> bool:
+    groups = {name: [workload.__name__ for workload in group] for name, group in GROUPS.items()}
+    names = [each for name in options.workloads for each in groups.get(name, [name])]
+    has_targets = options.over == "stdio" and options.wire_api == "responses"
+    print(
+        f"seed {options.seed}, scale {options.scale:g}, {options.over}, {options.wire_api}, median of {options.rounds}\n"
+    )
+    print(f"| {'Figure':52} | {'Codex':>9} | {'Ours':>9} | {'Ratio':>6} | {'Target':>7} |\n| --- {'| ---: ' * 4}|")
+    ratios, missed = {}, []
+    for name in names:
+        for figure, by_side in (await measure(name, options)).items():
+            ours, theirs, ratio, goal = by_side.get(OURS), by_side.get(CODEX), "", ""
+            if ours is None or (options.over == "in-process" and figure.endswith("MiB")):
+                continue
+            if theirs is not None:
+                target = core.TARGETS.get(figure, AIM) if has_targets else min(core.TARGETS.get(figure, AIM), AIM)
+                ratios[figure], ratio, goal = theirs / ours, f"{theirs / ours:.2f}", f"{target:g}x"
+                missed += [figure] * (theirs / ours < target)
+            elif figure in health.LIMITS:
+                goal = f"<= {health.LIMITS[figure]:g}"
+                missed += [figure] * (ours > health.LIMITS[figure])
+            shown = "" if theirs is None else f"{theirs:.2f}"
+            print(f"| {figure:52} | {shown:>9} | {ours:9.2f} | {ratio:>6} | {goal:>7} |", flush=True)
+    if options.chart:
+        options.chart.write_text(
+            chart.render({name: ratios[name] for name in core.TARGETS if name in ratios}, core.TARGETS)
+        )
+    print(f"\n{len(missed)} missed: {'; '.join(missed)}" if missed else "\nEvery target was met.")
+    return bool(missed)
+
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("workloads", nargs="*", default=["core"], help=f"any of: {' '.join([*GROUPS, *WORKLOADS])}")
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of the inputs")
+parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
+parser.add_argument("--over", choices=["stdio", "websocket", "in-process"], default="stdio")
+parser.add_argument("--wire-api", choices=["responses", "chat", "anthropic"], default="responses")
+parser.add_argument("--alone", action="store_true", help="leave Codex out")
+parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the core ratios")
+gc.disable()
+sys.exit(uvloop.run(main(parser.parse_args())))

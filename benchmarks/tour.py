@@ -1,0 +1,73 @@
+"""Calls every method that does real work, and times each until its effect is reported."""
+
+import contextlib
+import json
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from appserver.protocol.errors import RpcError
+from appserver.testing import Driver
+from benchmarks.run import Figures, Run
+
+_REPEATS = 5
+
+
+class Tour:
+    def __init__(self, run: Run, server: Driver) -> None:
+        self.run, self.server, self.rig = run, server, run.rig
+        self.samples: dict[str, list[float]] = defaultdict(list)
+
+    async def __call__(self, method: str, until: str | None = None, /, **params: Any) -> Any:
+        """Waits for the response, and then for the notification `until`."""
+        since, began = len(self.server.log), time.perf_counter()
+        try:
+            result = await self.server(method, params if method not in _WITHOUT_PARAMS else None)
+        except RpcError as error:
+            if self.run.is_ours or "unknown variant" not in error.message:
+                raise RuntimeError(f"{method}: {error.message}") from None
+            return None
+        if until:
+            await self.server.event(until, since)
+        self.samples[method].append((time.perf_counter() - began) * 1e3)
+        return result
+
+
+_WITHOUT_PARAMS = {
+    "account/logout",
+    "config/mcpServer/reload",
+    "configRequirements/read",
+    "externalAgentConfig/import/readHistories",
+    "memory/reset",
+    "rollout/compress",
+}
+
+Lap = Callable[[], Awaitable[None]]
+
+
+def touring(*features: str) -> Callable[[Callable[[Tour], AsyncIterator[Lap]]], Callable[[Run], Awaitable[Figures]]]:
+    """Makes a workload of a generator that sets things up, and yields one lap through its methods."""
+
+    def decorate(prepare: Callable[[Tour], AsyncIterator[Lap]]) -> Callable[[Run], Awaitable[Figures]]:
+        async def workload(run: Run) -> Figures:
+            async with run.server(*features) as server:
+                tour = Tour(run, server)
+                async with contextlib.asynccontextmanager(prepare)(tour) as lap:
+                    for _ in range(_REPEATS):
+                        await lap()
+            return {f"{method}, ms": statistics.median(samples) for method, samples in tour.samples.items()}
+
+        workload.__name__ = prepare.__name__
+        return workload
+
+    return decorate
+
+
+def said(words: str) -> list[Any]:
+    return [{"type": "text", "text": words}]
+
+
+def as_json(**fields: Any) -> str:
+    return json.dumps(fields)
