@@ -56,10 +56,8 @@ async def main(options: argparse.Namespace) -> bool:
     groups = {name: [workload.__name__ for workload in group] for name, group in GROUPS.items()}
     names = [each for name in options.workloads for each in groups.get(name, [name])]
     has_targets = options.over == "stdio" and options.wire_api == "responses"
-    print(
-        f"seed {options.seed}, scale {options.scale:g}, {options.over}, {options.wire_api}, median of {options.rounds}\n"
-    )
-    print(f"| {'Figure':52} | {'Codex':>9} | {'Ours':>9} | {'Ratio':>6} | {'Target':>7} |\n| --- {'| ---: ' * 4}|")
+    print(f"seed {options.seed}, scale {options.scale:g}, {options.over}, {options.wire_api}, {options.rounds} rounds")
+    print(f"\n| {'Figure':52} | {'Codex':>9} | {'Ours':>9} | {'Ratio':>6} | {'Target':>7} |\n| --- {'| ---: ' * 4}|")
     ratios, missed = {}, []
     for name in names:
         for figure, by_side in (await measure(name, options)).items():

@@ -23,5 +23,5 @@ def render(ratios: dict[str, float], targets: dict[str, float]) -> str:
         parts.append(f'<path d="M{x(targets[name])} {y - 2}v18" stroke="black" stroke-width="2"/>')
         parts.append(f'<text x="{max(end, x(targets[name])) + 6}" y="{y + 11}">{ratio:.1f}x</text>')
     parts.append(f'<text x="{_LEFT}" y="{height - 12}">Codex\'s cost over ours. A black mark is the target.</text>')
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="840" height="{height}" font-family="sans-serif" font-size="12">'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="840" height="{height}" style="font: 12px sans-serif">'
     return "\n".join([svg, *parts, "</svg>", ""])

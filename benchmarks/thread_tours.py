@@ -99,7 +99,7 @@ async def organizing(t: Tour) -> AsyncIterator[Lap]:
     yield lap
 
 
-@touring("step_model_switching")
+@touring()
 async def steering(t: Tour) -> AsyncIterator[Lap]:
     model = t.rig.model
 
@@ -139,9 +139,7 @@ async def side_work(t: Tour) -> AsyncIterator[Lap]:
         on = await _talked(t, t.run.n(2))
         last = (await t.server.turn(on["threadId"]))["id"]
         await t("thread/sample", **on, expectedTurnId=last, prompt="aside")
-        model.will(respond(text(as_json(suggestion="next"))))
         await t("thread/prediction/request", "thread/prediction/updated", **on, sourceTurnId=last)
-        model.script.clear()
         await t("thread/compact/start", "turn/completed", **on)
         await t("review/start", "turn/completed", **on, target={"type": "custom", "instructions": "look"})
         await t("thread/shellCommand", "turn/completed", **on, command="true")

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from appserver.protocol.errors import RpcError
 from appserver.testing import Driver
 from benchmarks.run import Figures, Run
 
@@ -22,19 +21,25 @@ class Tour:
 
     async def __call__(self, method: str, until: str | None = None, /, **params: Any) -> Any:
         """Waits for the response, and then for the notification `until`."""
-        since, began = len(self.server.log), time.perf_counter()
-        try:
-            result = await self.server(method, params if method not in _WITHOUT_PARAMS else None)
-        except RpcError as error:
-            if self.run.is_ours or "unknown variant" not in error.message:
-                raise RuntimeError(f"{method}: {error.message}") from None
+        if method in _OURS_ALONE and not self.run.is_ours:
             return None
+        since, began = len(self.server.log), time.perf_counter()
+        result = await self.server(method, params if method not in _WITHOUT_PARAMS else None)
         if until:
             await self.server.event(until, since)
         self.samples[method].append((time.perf_counter() - began) * 1e3)
         return result
 
 
+# Codex lacks these, refuses them for a scripted model, or would send the feedback to its maker.
+_OURS_ALONE = {
+    "agentSession/subscribe",
+    "agentSession/unsubscribe",
+    "feedback/upload",
+    "thread/prediction/request",
+    "thread/rollback",
+    "turn/settings/update",
+}
 _WITHOUT_PARAMS = {
     "account/logout",
     "config/mcpServer/reload",

@@ -84,9 +84,7 @@ async def settings(t: Tour) -> AsyncIterator[Lap]:
             await t(method)
         await t("mock/experimentalMethod")
         await t("feedback/save", savePath=f"{t.rig.cwd}/{t.run.prose(2)}.zip", classification="bug")
-        # Codex would send this to its maker.
-        if t.run.is_ours:
-            await t("feedback/upload", classification="bug")
+        await t("feedback/upload", classification="bug")
 
     yield lap
 

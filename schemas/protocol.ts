@@ -662,6 +662,14 @@ export type BrowserUseRequirements = {
   origins: { [key in string]?: BrowserUseOriginPolicy } | null;
 };
 
+export type ByIdGetConversationSummaryParams = {
+  conversationId: string;
+};
+
+export type ByPathGetConversationSummaryParams = {
+  rolloutPath: string;
+};
+
 export type ByteRange = {
   start: number;
   end: number;
@@ -865,11 +873,11 @@ export type ClientRequest =
   | { method: "account/login/start"; id: RequestId; params: LoginAccountParams; }
   | { method: "account/logout"; id: RequestId; params: undefined; }
   | { method: "account/rateLimitResetCredit/consume"; id: RequestId; params: ConsumeAccountRateLimitResetCreditParams; }
-  | { method: "account/rateLimits/read"; id: RequestId; params: GetAccountRateLimitsParams; }
+  | { method: "account/rateLimits/read"; id: RequestId; params?: GetAccountRateLimitsParams; }
   | { method: "account/read"; id: RequestId; params: GetAccountParams; }
   | { method: "account/securitySetup/read"; id: RequestId; params: undefined; }
   | { method: "account/sendAddCreditsNudgeEmail"; id: RequestId; params: SendAddCreditsNudgeEmailParams; }
-  | { method: "account/usage/read"; id: RequestId; params: GetAccountTokenUsageParams; }
+  | { method: "account/usage/read"; id: RequestId; params?: GetAccountTokenUsageParams; }
   | { method: "account/workspaceMessages/read"; id: RequestId; params: undefined; }
   | { method: "accountSession/list"; id: RequestId; params: AccountSessionsListParams; }
   | { method: "accountSession/switch"; id: RequestId; params: AccountSessionsSwitchParams; }
@@ -1532,7 +1540,7 @@ export type ConversationSummary = {
   modelProvider: string;
   cwd: string;
   cliVersion: string;
-  source: string | { [key in string]?: JsonValue };
+  source: RolloutSessionSource;
   gitInfo: ConversationGitInfo | null;
 };
 
@@ -2428,10 +2436,9 @@ export type GetAuthStatusResponse = {
   requiresOpenaiAuth: boolean | null;
 };
 
-export type GetConversationSummaryParams = {
-  rolloutPath?: string;
-  conversationId?: string;
-};
+export type GetConversationSummaryParams =
+  | ByPathGetConversationSummaryParams
+  | ByIdGetConversationSummaryParams;
 
 export type GetConversationSummaryResponse = {
   summary: ConversationSummary;
@@ -2748,6 +2755,12 @@ export type InstalledApp = {
 export type InternalChatMessageMetadataPassthrough = {
   turn_id?: string;
 };
+
+export type InternalRolloutSessionSource = {
+  internal: InternalSessionSource;
+};
+
+export type InternalSessionSource = "memory_consolidation" | "guardian";
 
 export type InvalidRequestUserVerificationErrorDetails = {
   type: "invalidRequest";
@@ -3718,6 +3731,14 @@ export type NullableGatewayOAuthLoginParams =
 
 export type NullableGatewayOAuthReadParams =
   | GatewayOAuthReadParams
+  | null;
+
+export type NullableGetAccountRateLimitsParams =
+  | GetAccountRateLimitsParams
+  | null;
+
+export type NullableGetAccountTokenUsageParams =
+  | GetAccountTokenUsageParams
   | null;
 
 export type NullableRemoteControlDisableParams =
@@ -4788,6 +4809,12 @@ export type ReviewTarget =
 
 export type RolloutCompressResponse = Record<string, never>;
 
+export type RolloutSessionSource =
+  | "cli" | "vscode" | "exec" | "mcp" | "unknown"
+  | CustomSessionSource
+  | InternalRolloutSessionSource
+  | SubagentRolloutSessionSource;
+
 export type RootFileSystemSpecialPath = {
   kind: "root";
 };
@@ -5258,6 +5285,10 @@ export type SubAgentSource =
 
 export type SubagentMigration = {
   name: string;
+};
+
+export type SubagentRolloutSessionSource = {
+  subagent: SubAgentSource;
 };
 
 export type SummaryTextReasoningItemReasoningSummary = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from appserver.agent.runner import Runner
 from appserver.protocol.errors import RpcError
@@ -156,12 +156,11 @@ async def get_summary(ctx: Context, params: GetConversationSummaryParams) -> Get
     reader = ctx.app.get(Reader)
 
     def work() -> GetConversationSummaryResponse:
-        if "rolloutPath" in params:
-            path = resolve(ctx.app, params["rolloutPath"])[1]
-        elif "conversationId" in params:
-            path = reader.locate(ids.checked(params["conversationId"]), "no rollout found for conversation id {}")
+        given: Any = params
+        if "rolloutPath" in given:
+            path = resolve(ctx.app, given["rolloutPath"])[1]
         else:
-            raise RpcError("Invalid request: missing field `conversationId` or `rolloutPath`")
+            path = reader.locate(ids.checked(given["conversationId"]), "no rollout found for conversation id {}")
         view, updated_ms, *_ = summarize(chain := reader.chain(path))
         label(ctx.app, [view])
         git = view["gitInfo"]

@@ -50,8 +50,9 @@ async def _unless(statuses: tuple[int, ...], asking: Any, otherwise: T) -> T:
 
 
 @method("account/rateLimits/read", duty="backend")
-async def read_limits(ctx: Context, params: GetAccountRateLimitsParams) -> GetAccountRateLimitsResponse:
+async def read_limits(ctx: Context, params: GetAccountRateLimitsParams | None) -> GetAccountRateLimitsResponse:
     """Read the account's rate limits and credits."""
+    params = params or {}
     session = ctx.app.get(Backend).session(purpose := "read rate limits")
     headers = {"x-openai-codex-luna-reserve": "1"} if params.get("supportsLunaReserve") else {}
     asking = [_ask(ctx, purpose, "/usage", lambda payload: usage.rate_limits(payload, session), headers=headers)]
@@ -82,9 +83,9 @@ async def consume_credit(
 
 
 @method("account/usage/read", duty="backend")
-async def read_usage(ctx: Context, params: GetAccountTokenUsageParams) -> GetAccountTokenUsageResponse:
+async def read_usage(ctx: Context, params: GetAccountTokenUsageParams | None) -> GetAccountTokenUsageResponse:
     """Read the tokens that the account has used, or the estimated cost of one thread."""
-    purpose, thread_id = "read token usage", params.get("threadId")
+    purpose, thread_id = "read token usage", (params or {}).get("threadId")
     if thread_id is None:
         return await _ask(ctx, purpose, "/profiles/me", lambda payload: usage.token_usage(payload["stats"]))
 

@@ -8,7 +8,7 @@ from appserver.protocol.common import RequestId, SortDirection
 from appserver.protocol.fields import EXPERIMENTAL, U32, U64, Misnamed, Nullable, Omitted
 from appserver.protocol.items import ThreadItem
 from appserver.protocol.realtime import ThreadRealtimeItem
-from appserver.protocol.threads import Thread, ThreadReadState
+from appserver.protocol.threads import CustomSessionSource, SubAgentSource, Thread, ThreadReadState
 from appserver.protocol.turns import Turn, TurnError, TurnItemsView, TurnStatus
 
 
@@ -16,6 +16,26 @@ class ConversationGitInfo(TypedDict):
     sha: Nullable[str]
     branch: Nullable[str]
     origin_url: Nullable[str]
+
+
+InternalSessionSource = TypeAliasType("InternalSessionSource", Literal["memory_consolidation", "guardian"])
+
+
+class InternalRolloutSessionSource(TypedDict):
+    internal: InternalSessionSource
+
+
+class SubagentRolloutSessionSource(TypedDict):
+    subagent: SubAgentSource
+
+
+RolloutSessionSource = TypeAliasType(
+    "RolloutSessionSource",
+    Literal["cli", "vscode", "exec", "mcp", "unknown"]
+    | CustomSessionSource
+    | InternalRolloutSessionSource
+    | SubagentRolloutSessionSource,
+)
 
 
 class ConversationSummary(TypedDict):
@@ -27,14 +47,21 @@ class ConversationSummary(TypedDict):
     modelProvider: str
     cwd: str
     cliVersion: str
-    # As rollouts spell it.
-    source: str | dict[str, Any]
+    source: RolloutSessionSource
     gitInfo: Nullable[ConversationGitInfo]
 
 
-class GetConversationSummaryParams(TypedDict, total=False):
+class ByPathGetConversationSummaryParams(TypedDict):
     rolloutPath: str
+
+
+class ByIdGetConversationSummaryParams(TypedDict):
     conversationId: str
+
+
+GetConversationSummaryParams = TypeAliasType(
+    "GetConversationSummaryParams", ByPathGetConversationSummaryParams | ByIdGetConversationSummaryParams
+)
 
 
 class GetConversationSummaryResponse(TypedDict):

@@ -94,8 +94,13 @@ class ReadStates:
     async def _save(self) -> bool:
         async with self._writing:
             saving = self._unsaved.copy()
+
+            def write(values: Values) -> None:
+                for thread_id, state in saving.items():
+                    values.set(thread_id, _KEY, state)
+
             try:
-                await self._state.transact(lambda values: [values.set(each, _KEY, saving[each]) for each in saving])
+                await self._state.transact(write)
             except (RpcError, OSError) as error:
                 log.warning("cannot save which threads are unread", cause=str(error))
                 return False
