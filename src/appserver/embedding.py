@@ -30,13 +30,18 @@ class Server:
         """Adds a method. The handler takes a `Context` and its params, and its annotations are `TypedDict`s."""
 
         def add(handler: Function) -> Function:
+            from typing_extensions import is_typeddict
+
             from appserver.export.catalog import method_entry
             from appserver.export.declarations import resolve
 
             if catalog.entry(name):
                 raise ValueError(f"`{name}` is a method of the protocol already")
             method = Method(name, handler, scope, experimental, "work", listed=True)
-            _add(self.additions.methods, name, catalog.Route(method, method_entry(resolve(method))))
+            declaration = resolve(method)
+            if not (is_typeddict(declaration.params) and is_typeddict(declaration.response)):
+                raise TypeError(f"`{name}`: annotate the handler's params and its result with TypedDicts")
+            _add(self.additions.methods, name, catalog.Route(method, method_entry(declaration)))
             return handler
 
         return add

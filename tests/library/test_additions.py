@@ -43,6 +43,11 @@ async def test_an_added_method_keeps_to_its_scope(rig):
         with pytest.raises(ValueError, match="already"):
             server.method(taken)(step)
 
+    def loose(ctx: Context, params: dict) -> dict: ...
+
+    with pytest.raises(TypeError, match="TypedDicts"):
+        server.method("loose")(loose)
+
 
 async def test_an_added_tool_is_described_checked_and_shown(rig, model):
     server = Server()

@@ -144,10 +144,11 @@ async def test_a_sandboxed_command_with_network_access_is_refused(rig, model, ki
 async def test_the_user_gets_in_while_a_sandbox_runs(rig, model):
     url = (await rig.listen()).url
     client = await rig.connect(url)
-    model.will(respond(shell("echo up; sleep 60", yield_time_ms=30_000)))
-    await client.begin(await client.thread())
+    model.will(respond(shell("while sleep 0.1; do echo up; done", yield_time_ms=30_000)))
+    turn = await client.begin(thread := await client.thread())
     await client.event("item/commandExecution/outputDelta")
     assert await is_let_in(rig, url)
+    await client("turn/interrupt", {"threadId": thread, "turnId": turn})
 
 
 @pytest.mark.differs("the socket's path is Codex's, but Codex prints no address for it")

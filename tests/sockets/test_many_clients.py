@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -135,3 +136,24 @@ async def test_a_client_s_processes_and_watches_are_its_own(rig, url):
     await other.event("fs/changed")
     await one("thread/loaded/list", {})
     assert (one.events("fs/changed"), other.events("process/exited")) == ([], [])
+
+
+@pytest.mark.differs("Codex ignores what it cannot parse, and has another limit")
+async def test_bad_messages_cost_only_their_sender(rig, url):
+    bad, good = await rig.connect(url), await rig.connect(url)
+    bad.write(b"\xff not json\n")
+    assert (await bad.wait(lambda message: "error" in message))["error"]["code"] == -32700
+    bad.link.socket.transport.write(b"\x81\xff" + (257 << 20).to_bytes(8) + b"mask")
+    await asyncio.wait_for(bad.link.socket.wait_closed(), 30)
+    assert bad.link.socket.close_code == 1009
+    assert (await good.turn(await good.thread()))["status"] == "completed"
+
+
+async def test_a_client_s_process_ends_when_it_leaves(rig, url):
+    client = await rig.connect(url)
+    os.mkfifo(rig.cwd / "held")
+    command = ["sh", "-c", "exec sleep 600 > held"]
+    await client("process/spawn", {"processHandle": "p", "command": command, "cwd": str(rig.cwd)})
+    with await asyncio.to_thread(open, rig.cwd / "held") as held:
+        await client.close()
+        assert await asyncio.wait_for(asyncio.to_thread(held.read), 30) == ""

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 import os
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal, Required
 
-import orjson
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
@@ -53,12 +53,11 @@ def load(path: str) -> list[Responder]:
     if len(data) > MAX_SCRIPT_BYTES:
         raise RpcError(f"{path}: a script may be {MAX_SCRIPT_BYTES >> 20} MiB at most")
     try:
-        # Windows PowerShell saves text as UTF-16.
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-        script: _Script = Validator(TypeAdapter(_Script).core_schema)(orjson.loads(text))
-    except (ValueError, RpcError) as error:
+        # Unlike orjson, it takes a BOM and UTF-16.
+        script: _Script = Validator(TypeAdapter(_Script).core_schema)(json.loads(data))
+        return [_responder(reply) for reply in script["replies"]]
+    except (ValueError, TypeError, RecursionError, RpcError) as error:
         raise RpcError(f"{path}: {str(error).removeprefix('Invalid request: ')}") from None
-    return [_responder(reply) for reply in script["replies"]]
 
 
 def _each(value: str | list[str]) -> list[str]:
