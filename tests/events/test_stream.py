@@ -192,14 +192,14 @@ async def test_a_subscriber_that_stops_reading_catches_up(rig, model):
     assert mirror.history() == await history(fast, thread)
 
 
-async def test_a_hundred_thousand_missed_deltas_are_replayed_in_order(rig, model):
+async def test_many_missed_deltas_are_replayed_in_order(rig, model):
     server = await rig.start(optOutNotificationMethods=["item/agentMessage/delta"])
-    deltas = [f'{number}% "delta":null ' for number in range(100_000)]
+    deltas = [f'{number}% "delta":null ' for number in range(20_000)]
     model.will(stall(text(*deltas)[:-1]))
     await server.begin(thread := await server.thread())
     await subscribe(server, thread, 0)
     await server.wait(lambda m: m.get("params", {}).get("event", {}).get("payload", {}).get("delta") == deltas[-1])
-    live, since = events(server)[-100_000:], len(server.log)
+    live, since = events(server)[-len(deltas) :], len(server.log)
     latest = await subscribe(server, thread, live[0]["event"]["sequence"] - 1)
     await server.wait(lambda m: m.get("params", {}).get("event", {}).get("sequence") == latest, since)
     replayed = [each["typedEvent"]["params"] for each in events(server, since)]

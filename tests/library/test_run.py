@@ -21,6 +21,11 @@ async def test_the_answer_goes_to_stdout_and_the_thread_can_go_on(rig, model):
     assert "héllo" in str(model.requests[-1]["input"])
 
 
+async def test_what_the_terminal_cannot_encode_is_escaped(rig, model):
+    model.will(respond(text("voilà")))
+    assert (await run(rig, *rig.command, "run", "go", env={"PYTHONIOENCODING": "ascii"})).stdout == "voil\\xe0\n"
+
+
 async def test_a_failed_turn_fails_the_command(rig, model):
     model.will(fail(400, "no such model"))
     code, out, error = await run(rig, *rig.command, "run", "go")

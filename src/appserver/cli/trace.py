@@ -1,5 +1,6 @@
 """`trace`: reading what `--trace` recorded."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -19,4 +20,4 @@ def trace(
 
     with open(file, "rb") as lines:
         for row in timeline(lines, None if full else 100):
-            print(printable(row))
+            print(printable(row, sys.stdout))

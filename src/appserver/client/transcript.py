@@ -16,8 +16,9 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _MARKS = {"pending": " ", "inProgress": ">", "completed": "x"}
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+def printable(text: str, stream: TextIO) -> str:
+    plain = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
 
 
 class Transcript:
@@ -104,6 +105,6 @@ class Transcript:
         if text:
             if self._unfinished is not stream:
                 self._end_line()
-            stream.write(printable(text))
+            stream.write(printable(text, stream))
             stream.flush()
             self._unfinished = None if text.endswith("\n") else stream

@@ -17,6 +17,8 @@ from appserver.runtime.wire import encode
 from appserver.scopes.scheduler import Scheduler
 
 if TYPE_CHECKING:
+    from collections import deque
+
     from appserver.rpc.outbox import Outbox
     from appserver.runtime.app import App
 
@@ -55,6 +57,16 @@ class Connection(Peer):
 
     async def room(self) -> None:
         await self.outbox.room()
+
+    def serve(self, unread: deque[bytes | None]) -> None:
+        """Takes messages for as long as there is room for their answers, which go out as one batch."""
+        outbox = self.outbox
+        outbox.hold()
+        try:
+            while unread and not outbox.full:
+                self.receive(unread.popleft())
+        finally:
+            outbox.flush()
 
     def receive(self, line: bytes | str | None) -> None:
         """Takes one message or batch. None stands for one that was too long to keep."""

@@ -78,7 +78,7 @@ class Stdio:
             data = b""
         # The last line may lack its newline.
         self._unread += self._splitter.feed(data or b"\n")
-        self._serve_lines()
+        self.connection.serve(self._unread)
         if self._unread:
             if self._can_poll:
                 self._loop.remove_reader(self._input)
@@ -88,19 +88,10 @@ class Stdio:
         elif not self._can_poll:
             self._listen()
 
-    def _serve_lines(self) -> None:
-        outbox, unread = self._outbox, self._unread
-        outbox.hold()
-        try:
-            while unread and not outbox.full:
-                self.connection.receive(unread.popleft())
-        finally:
-            outbox.flush()
-
     async def _catch_up(self) -> None:
         while self._unread:
             await self._outbox.room()
-            self._serve_lines()
+            self.connection.serve(self._unread)
         self._listen()
 
     def _write(self, batch: list[bytes]) -> None:

@@ -63,7 +63,7 @@ class WebSocket(asyncio.Protocol):
         self._requested = self._stopping = False
         self._request_bytes = 0
         self._fragments = bytearray()
-        self._unread: deque[bytes] = deque()
+        self._unread: deque[bytes | None] = deque()
         # What the outbox counted for the batches that the transport still holds, or None while it keeps up.
         self._held: int | None = None
         self.lost = asyncio.Event()
@@ -98,7 +98,7 @@ class WebSocket(asyncio.Protocol):
                 self._fragments.clear()
         if self._stopping:
             self._unread.clear()
-        self._serve_messages()
+        self.connection.serve(self._unread)
         self._send_control()
         if (self._unread or self._outbox.full) and not self._transport.is_closing():
             self._transport.pause_reading()
@@ -171,20 +171,11 @@ class WebSocket(asyncio.Protocol):
                 self._outbox.unsent += len(data)
                 self._send(data, len(data))
 
-    def _serve_messages(self) -> None:
-        assert self.connection
-        outbox, unread = self._outbox, self._unread
-        outbox.hold()
-        try:
-            while unread and not outbox.full:
-                self.connection.receive(unread.popleft())
-        finally:
-            outbox.flush()
-
     async def _catch_up(self) -> None:
+        assert self.connection
         while self._unread or self._outbox.full:
             await self._outbox.room()
-            self._serve_messages()
+            self.connection.serve(self._unread)
         if not self._transport.is_closing():
             self._transport.resume_reading()
 

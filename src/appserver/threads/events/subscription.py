@@ -106,7 +106,7 @@ class Subscription:
 
     def _observe(self, number: int, record: records.Record) -> None:
         # Numbers jump when a thread is loaded, and another process may have spent those between.
-        if not self._is_ephemeral and (number > self._observed + 1 or len(self._waiting) >= _MAX_WAITING):
+        if number > self._observed + 1 or len(self._waiting) >= _MAX_WAITING:
             self._has_missed = True
         self._observed = max(self._observed, number + records.width(record) - 1)
         if type(record) in (records.TurnStarted, records.TurnEnded, records.SettingsApplied, records.Reverted):
@@ -129,6 +129,8 @@ class Subscription:
                 await self._replay()
             while self._waiting or self._has_missed:
                 await self._peer.room()
+                if self._has_missed and self._is_ephemeral:
+                    raise RpcError("this client fell too far behind an ephemeral thread")
                 if self._has_missed:
                     await self._mark()
                     await self._replay()
