@@ -1,8 +1,1 @@
-import pytest
-
-from support.plugins import with_plugins
-
-
-@pytest.fixture(autouse=True)
-def _plugins_on(rig):
-    with_plugins(rig)
+from support.plugins import plugins_on  # noqa: F401

@@ -1,12 +1,7 @@
 import pytest
 
 from support.plugin_service import plugin_service
-from support.plugins import with_plugins
-
-
-@pytest.fixture(autouse=True)
-def _plugins_on(rig):
-    with_plugins(rig)
+from support.plugins import plugins_on  # noqa: F401
 
 
 @pytest.fixture

@@ -45,8 +45,6 @@ async def test_apps_are_listed_with_the_connected_ones_first(rig, service):
     ]
     assert (apps[1]["installUrl"], second["nextCursor"]) == ("https://chatgpt.com/apps/my-calendar/cal", None)
     await client.event("app/list/updated", data=apps)
-    (installed,) = (await client("app/installed", {"forceRefresh": True}))["apps"]
-    assert (installed["id"], installed["runtimeName"], installed["enabled"]) == ("mail", "Mail", True)
     with pytest.raises(RpcError, match="cursor 9 exceeds total apps 2"):
         await client("app/list", {"cursor": "9"})
 
@@ -71,3 +69,13 @@ async def test_without_an_account_there_are_no_apps(rig):
     assert await server("app/list", {}) == {"data": [], "nextCursor": None}
     assert await server("app/installed", {}) == {"apps": []}
     assert await server("app/read", {"appIds": ["cal"]}) == {"apps": [], "missingAppIds": ["cal"]}
+
+
+@pytest.mark.differs("Codex keeps no snapshot of the tools that it lists with CODEX_CONNECTORS_TOKEN")
+async def test_connected_apps_are_kept_until_a_refresh_is_forced(service, client):
+    connected = {"apps": [{"id": "mail", "runtimeName": "Mail", "enabled": True, "callable": False}]}
+    assert await client("app/installed", {}) == connected
+    service.route("POST /api/codex/ps/mcp", HttpReply(b"", 500, {}))
+    with pytest.raises(RpcError, match="failed to refresh installed connector runtime state"):
+        await client("app/installed", {"forceRefresh": True})
+    assert await client("app/installed", {}) == connected

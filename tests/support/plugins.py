@@ -5,6 +5,8 @@ import json
 import subprocess
 from typing import NamedTuple
 
+import pytest
+
 from support.reference import CODEX, REFERENCE
 
 MARKETPLACE_FILE = ".agents/plugins/marketplace.json"
@@ -12,7 +14,8 @@ MANIFEST = ".codex-plugin/plugin.json"
 HOOKS = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
 
 
-def with_plugins(rig):
+@pytest.fixture(autouse=True)
+async def plugins_on(rig):
     """The rig's dead proxy keeps the reference from syncing its public catalogue."""
     if tuple(rig.command) == REFERENCE:
         rig.command = (CODEX,)

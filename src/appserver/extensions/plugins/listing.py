@@ -16,6 +16,7 @@ from appserver.extensions.plugins.policy import allows_marketplace
 from appserver.extensions.plugins.share_paths import shared_paths
 from appserver.extensions.plugins.sources import MarketplaceSource
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import is_present
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
@@ -75,7 +76,7 @@ class Marketplaces:
 def _project_file(cwd: str) -> str | None:
     if path := find_marketplace_file(cwd := os.path.normpath(cwd)):
         return path
-    while not os.path.lexists(f"{cwd}/.git"):
+    while not is_present(f"{cwd}/.git"):
         if cwd == (cwd := os.path.dirname(cwd)):
             return None
     return find_marketplace_file(cwd)

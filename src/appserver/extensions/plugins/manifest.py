@@ -59,7 +59,7 @@ class Manifest(NamedTuple):
         return {}
 
     def skill_folders(self) -> list[str]:
-        return sorted({*self._declared("skills", "skills"), *self._declared("", COMMAND_SKILLS)})
+        return sorted(filter(os.path.isdir, {*self._declared("skills", "skills"), *self._declared("", COMMAND_SKILLS)}))
 
     def command_paths(self) -> list[str]:
         return [] if self.portable else self._declared("commands", "commands")
@@ -68,7 +68,7 @@ class Manifest(NamedTuple):
         inline = self.fields.get("mcpServers")
         default = "mcp.json" if self.portable else ".mcp.json"
         document = inline if isinstance(inline, dict) else self._document("mcpServers", default)
-        servers = table(document.get("mcpServers", document))
+        servers = table(document.get("mcpServers", document.get("mcp_servers", document)))
         return {name: server for name, server in sorted(servers.items()) if isinstance(server, dict)}
 
     def hooks(self) -> tuple[list[HookSource], list[str]]:

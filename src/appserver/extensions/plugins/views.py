@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     )
 
 _MAX_PROMPTS = 3
-_MAX_PROMPT_CHARS = 128
 _BLANK_INTERFACE: PluginInterface = {
     "displayName": None,
     "shortDescription": None,
@@ -108,7 +107,7 @@ def interface(fields: Json) -> PluginInterface | None:
 
 def default_prompts(given: object) -> list[str]:
     prompts = (" ".join(prompt.split()) for prompt in strings(given if isinstance(given, list) else [given]))
-    return [prompt for prompt in prompts if 0 < len(prompt) <= _MAX_PROMPT_CHARS][:_MAX_PROMPTS]
+    return [prompt for prompt in prompts if prompt][:_MAX_PROMPTS]
 
 
 def described(manifest: Manifest | None, category: str | None) -> Json:

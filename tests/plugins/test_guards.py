@@ -1,0 +1,99 @@
+import asyncio
+import base64
+import gzip
+import hashlib
+import os
+import random
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from appserver.extensions.trees import MAX_UNPACKED_BYTES, unpack
+from appserver.protocol.errors import RpcError
+from appserver.testing.model import HttpReply
+from support.node import NODE, NODE_PATH
+from support.plugin_service import bundle
+from support.plugins import marketplace, plugin_files, skill_names, write
+from support.system import start_managed
+
+
+@pytest.mark.differs("Codex swaps a version in two steps")
+async def test_a_server_killed_while_it_installs_leaves_one_whole_version(rig):
+    params = {"marketplacePath": marketplace(rig.user, "demo"), "pluginName": "demo"}
+    names, chance = [f"data/{index}" for index in range(100)], random.Random(1)
+    for round_ in range(5):
+        server = await rig.start()
+        write(rig.user / "plugins/demo", dict.fromkeys(names, f"{round_} done"))
+        await server("plugin/install", params)
+        write(rig.user / "plugins/demo", dict.fromkeys(names, f"{round_} cut"))
+        server.send("plugin/install", params)
+        await asyncio.sleep(chance.uniform(0, 0.03))
+        await server.kill()
+        found = {(rig.home / "plugins/cache/shop/demo/1.0.0" / name).read_text() for name in names}
+        assert found in ({f"{round_} done"}, {f"{round_} cut"})
+
+
+@pytest.mark.differs("no server takes part")
+async def test_an_archive_that_would_unpack_too_large_is_refused(scratch):
+    member = tarfile.TarInfo("big")
+    member.size = MAX_UNPACKED_BYTES + 1
+    with pytest.raises(RpcError, match="250 MiB"):
+        unpack(gzip.compress(member.tobuf() + bytes(1 << 17)), str(scratch / "out"))
+    assert os.listdir(scratch / "out") == []
+
+
+async def test_an_npm_plugin_installs_without_running_its_scripts(rig):
+    package = {"name": "demo", "version": "1.0.0", "scripts": dict.fromkeys(("prepare", "postinstall"), f"touch {rig.root}/ran")}
+    packed = bundle({f"package/{name}": text for name, text in {**plugin_files("demo"), "package.json": package}.items()})
+    dist = {"tarball": f"{rig.model.url}/demo.tgz", "integrity": "sha512-" + base64.b64encode(hashlib.sha512(packed).digest()).decode()}
+    listing = {"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": package | {"dist": dist}}}
+    rig.model.routes |= {"GET /demo": HttpReply.of_json(listing), "GET /demo.tgz": HttpReply(packed, headers={})}
+    npm = Path(NODE).parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
+    (write(rig.root, {"bin/npm": f'#!/bin/sh\nexec "{NODE}" "{npm}" "$@"'}) / "bin/npm").chmod(0o755)
+    env = {"npm_config_registry": rig.model.url, "npm_config_update_notifier": "false"}
+    server = await rig.start(env=env | {"PATH": f"{rig.root}/bin:{NODE_PATH}"})
+    path = marketplace(rig.user, {"name": "demo", "source": {"source": "npm", "package": "demo", "version": "^1"}})
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+    assert await skill_names(server) == ["demo:greet"]
+    assert not (rig.root / "ran").exists()
+
+
+async def test_requirements_limit_the_marketplaces(rig, server):
+    personal = {"marketplacePath": marketplace(rig.user, "own", name="mine"), "pluginName": "own"}
+    await server("plugin/install", personal)
+    allowed = marketplace(rig.root / "shop", "demo")
+    marketplace(rig.root / "other", "demo", name="other")
+    requirements = f"""[marketplaces]
+restrict_to_allowed_sources = true
+allowed_sources.shop = {{ source = "local", path = "{rig.root}/shop" }}
+allowed_sources.firm = {{ source = "host_pattern", host_pattern = '^git\\.example$' }}"""
+    managed = await start_managed(rig, requirements=requirements)
+    for source in (str(rig.root / "other"), "https://git.example@127.0.0.1:9/x.git"):
+        with pytest.raises(RpcError, match="is not allowed by requirements"):
+            await managed("marketplace/add", {"source": source})
+    await managed("marketplace/add", {"source": str(rig.root / "shop")})
+    await managed("plugin/install", {"marketplacePath": allowed, "pluginName": "demo"})
+    for params in (personal, {"marketplacePath": marketplace(rig.cwd, "demo"), "pluginName": "demo"}):
+        with pytest.raises(RpcError):
+            await managed("plugin/install", params)
+    assert [each["name"] for each in (await managed("plugin/list", {}))["marketplaces"]] == ["shop"]
+    assert await skill_names(managed) == ["demo:greet"]
+
+
+async def test_a_portable_plugins_server_starts_in_its_folder_with_a_place_for_data(rig, server):
+    schema = "https://agent-plugins.org/schemas/1.0.0/{}.schema.json".format
+    declared = {"type": "stdio", "command": "./run", "args": ["${PLUGIN_DATA}/seen"]}
+    files = {
+        "plugin.json": {"$schema": schema("plugin"), "name": "demo"},
+        "mcp.json": {"$schema": schema("mcp"), "mcpServers": {"demo": declared}},
+        "run": f"#!{sys.executable}\nimport os, sys\nprint(os.getcwd(), os.environ['PLUGIN_ROOT'], file=open(sys.argv[1], 'w'))",
+    }
+    (write(rig.user / "demo", files) / "run").chmod(0o755)
+    path = marketplace(rig.user, {"name": "demo", "source": "./demo"})
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+    await server.thread()
+    await server.event("mcpServer/startupStatus/updated", name="demo", status="failed")
+    (seen,) = (rig.home / "plugins/data").rglob("seen")
+    assert seen.read_text().split() == [str(rig.home / "plugins/cache/shop/demo/1.0.0")] * 2
