@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import os
 import random
-import sys
 import tarfile
 from pathlib import Path
 
@@ -45,9 +44,18 @@ async def test_an_archive_that_would_unpack_too_large_is_refused(scratch):
 
 
 async def test_an_npm_plugin_installs_without_running_its_scripts(rig):
-    package = {"name": "demo", "version": "1.0.0", "scripts": dict.fromkeys(("prepare", "postinstall"), f"touch {rig.root}/ran")}
-    packed = bundle({f"package/{name}": text for name, text in {**plugin_files("demo"), "package.json": package}.items()})
-    dist = {"tarball": f"{rig.model.url}/demo.tgz", "integrity": "sha512-" + base64.b64encode(hashlib.sha512(packed).digest()).decode()}
+    package = {
+        "name": "demo",
+        "version": "1.0.0",
+        "scripts": dict.fromkeys(("prepare", "postinstall"), f"touch {rig.root}/ran"),
+    }
+    packed = bundle(
+        {f"package/{name}": text for name, text in {**plugin_files("demo"), "package.json": package}.items()}
+    )
+    dist = {
+        "tarball": f"{rig.model.url}/demo.tgz",
+        "integrity": "sha512-" + base64.b64encode(hashlib.sha512(packed).digest()).decode(),
+    }
     listing = {"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": package | {"dist": dist}}}
     rig.model.routes |= {"GET /demo": HttpReply.of_json(listing), "GET /demo.tgz": HttpReply(packed, headers={})}
     npm = Path(NODE).parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
@@ -88,7 +96,7 @@ async def test_a_portable_plugins_server_starts_in_its_folder_with_a_place_for_d
     files = {
         "plugin.json": {"$schema": schema("plugin"), "name": "demo"},
         "mcp.json": {"$schema": schema("mcp"), "mcpServers": {"demo": declared}},
-        "run": f"#!{sys.executable}\nimport os, sys\nprint(os.getcwd(), os.environ['PLUGIN_ROOT'], file=open(sys.argv[1], 'w'))",
+        "run": '#!/bin/sh\necho "$(pwd -P) $PLUGIN_ROOT" > "$1"',
     }
     (write(rig.user / "demo", files) / "run").chmod(0o755)
     path = marketplace(rig.user, {"name": "demo", "source": "./demo"})
