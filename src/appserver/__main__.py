@@ -6,8 +6,11 @@ import gc
 import os
 import sys
 
+from appserver.config.home_env import load_home_env
+
 
 def main() -> None:
+    load_home_env()
     arguments = sys.argv[1:]
     if arguments in (["--version"], ["-V"]):
         from appserver.version import BANNER

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from support.chatgpt import EMAIL, FakeChatgpt
@@ -23,3 +25,15 @@ async def test_login_with_a_device_code(rig):
     assert finished.code == 0
     assert "ABCD-1234" in finished.stderr
     assert f"Logged in using ChatGPT as {EMAIL}" in finished.stderr
+
+
+@pytest.mark.differs("Codex's command takes no other sign-in service from the environment")
+async def test_login_in_the_browser(rig):
+    (browser := rig.root / "browser").write_text(f"""#!{sys.executable}
+import sys, urllib.parse, urllib.request
+query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(sys.argv[1]).query))
+urllib.request.urlopen(query["redirect_uri"] + "?code=code&state=" + query["state"])
+""")
+    browser.chmod(0o755)
+    finished = await run(rig, *rig.command, "login", env=FakeChatgpt(rig).env | {"BROWSER": str(browser)})
+    assert (finished.code, f"Logged in using ChatGPT as {EMAIL}" in finished.stderr) == (0, True)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.testing import respond, text
 from appserver.testing.model import HttpReply
 from support.chatgpt import ACCOUNT_ID, FakeChatgpt, sign_in
 from support.reference import REFERENCE
@@ -86,3 +87,13 @@ async def test_a_host_supplies_and_refreshes_its_own_tokens(rig, model):
     sent = [each.headers["authorization"] for each in model.received if each.path == "/v1/responses"]
     assert sent == [f"Bearer {first}", f"Bearer {second}"]
     assert not (rig.home / "auth.json").exists()
+
+
+@pytest.mark.differs("Codex sends the turn to the workspace's own origin")
+async def test_a_turn_survives_the_expiry_of_its_token(rig):
+    chatgpt = sign_in(rig)
+    chatgpt.route("POST /codex/responses", respond(text("ok")))
+    server = await rig.start(env=chatgpt.env)
+    chatgpt.access_tokens.clear()
+    assert (await server.turn(await server.thread(modelProvider="openai")))["status"] == "completed"
+    assert chatgpt.received("POST /codex/responses")[-1].headers["chatgpt-account-id"] == ACCOUNT_ID

@@ -1,9 +1,11 @@
+import asyncio
 import os
 import subprocess
 
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.testing.model import HttpReply
 
 
 def trust(path, level="trusted"):
@@ -187,3 +189,30 @@ async def test_trust_follows_a_link_to_the_project(rig):
     rig.configure("", trust(rig.cwd))
     server = await rig.start()
     assert (await server("config/read", {"cwd": str(rig.root / "link")}))["config"]["model"] == "project"
+
+
+async def test_the_homes_env_file_supplies_a_providers_key(rig):
+    rig.configure("", 'env_key = "PROVIDER_KEY"')
+    (rig.home / ".env").write_bytes(b'# keys\r\nCODEX_HOME=/nowhere\r\nexport PROVIDER_KEY="a#b" # mine\r\n')
+    server = await rig.start()
+    await server.turn(await server.thread())
+    assert rig.model.received[-1].headers["authorization"] == "Bearer a#b"
+
+
+@pytest.mark.differs("Codex takes one of OpenAI's models")
+async def test_without_a_model_a_thread_takes_the_providers_default(rig, server):
+    rig.model.routes["GET /v1/models"] = HttpReply.of_json({"data": [{"id": "local"}]})
+    await server("config/value/write", {"keyPath": "model", "value": None, "mergeStrategy": "replace"})
+    async with asyncio.timeout(10):
+        while not (await server("model/list", {}))["data"]:
+            continue
+    assert (await server("thread/start", {}))["model"] == "local"
+
+
+@pytest.mark.differs("Codex goes on with the configuration that it had")
+async def test_a_file_that_breaks_later_stops_turns_and_loosens_nothing(rig, server):
+    thread = await server.thread(sandbox="read-only")
+    (rig.home / "config.toml").write_text('sandbox_mode = "danger-full-access"\n[')
+    with pytest.raises(RpcError, match=r"config.toml:2:"):
+        await server.begin(thread)
+    assert rig.model.requests == []

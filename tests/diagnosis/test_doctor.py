@@ -29,7 +29,7 @@ async def test_each_fault_is_named_with_its_remedy(rig):
     rig.configure("sandbox_mode = 1")
     assert "config.toml:5:" in (await doctor(rig))["config"]["detail"]
 
-    rig.configure("", "requires_openai_auth = true")
+    (rig.home / "config.toml").unlink()
     (rig.home / "auth.json").write_text("{")
     credentials = (await doctor(rig))["credentials"]
     assert "auth.json" in credentials["detail"]

@@ -13,6 +13,7 @@ from appserver.config.store import ConfigStore
 from appserver.config.tables import split_key
 from appserver.config.warnings import configuration_warnings, notice, warn
 from appserver.protocol.errors import RpcError
+from appserver.providers.catalog import Catalog
 from appserver.providers.provider import DEFAULT_MODEL, DEFAULT_PROVIDER, Provider
 from appserver.threads.settings import Settings, given
 
@@ -50,7 +51,11 @@ def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
         permission_profile=chosen.profile,
     )
     configured = defaults._replace(**given(**{field: config.get(key) for key, field in _SETTINGS.items()}))
-    return overridden(app, configured, params, params.get("config"))
+    settings = overridden(app, configured, params, params.get("config"))
+    if config.get("model") or params.get("model"):
+        return settings
+    known = app.get(Catalog).known(Provider(app, config, settings.provider)).values()
+    return settings._replace(model=next((model.id for model in known if not model.hidden), DEFAULT_MODEL))
 
 
 def overridden(

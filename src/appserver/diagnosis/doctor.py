@@ -68,7 +68,9 @@ async def _provider(provider: Provider) -> AsyncIterator[Finding]:
     try:
         endpoint = await locate(provider)
     except ModelError as error:
-        yield Finding("credentials", "failed", str(error), "Supply it in the environment that starts appserver.")
+        remedy = f"Set it in the environment that starts appserver, or in {provider.app.home}/.env."
+        missing = Finding("credentials", "failed", str(error), remedy if "env_key" in provider.table else None)
+        yield account if (account := _credentials(provider)).status == "failed" else missing
         return
     yield (credentials := _credentials(provider))
     if credentials.status != "failed":
