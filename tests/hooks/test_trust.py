@@ -13,7 +13,7 @@ async def test_the_list_and_its_hashes_equal_those_of_codex(rig):
         command("b", timeout=100, additionalContextLimit=7, commandWindows="c", **{"async": True}),
         command("c", additionalContextLimit=2500),
         command(" "),
-        {"type": "mcp_tool", "server": "s", "tool": "t", "input": {"a": ["${cwd}", 1]}},
+        {"type": "mcp_tool", "server": "s", "tool": "t", "input": {"a": ["${cwd}", 1, -1.5, True]}},
         {"type": "prompt"},
     ]
     declare(rig, **{event: [group(*varied, matcher="a|b"), group(command("d"))] for event in EVENTS})

@@ -48,6 +48,21 @@ bearer_token_env_var = "UNSET"
             assert (await server("mcpServer/tool/call", arguments))["content"][0]["text"] == value
         assert "UNSET" in (await server.event(STATUS, name="unset", status="failed"))["error"]
         assert (await auth_statuses(server))[:2] == ["unsupported", "bearerToken"]
+
+        async def session():
+            arguments = {
+                "threadId": thread,
+                "server": "open",
+                "tool": "header",
+                "arguments": {"name": "mcp-session-id"},
+            }
+            return (await server("mcpServer/tool/call", arguments))["content"][0]["text"]
+
+        # Codex keeps no session with this server.
+        if forgotten := await session():
+            async with httpx2.AsyncClient(trust_env=False) as client:
+                await client.delete(url, headers={"mcp-session-id": forgotten})
+            assert await session() not in ("", forgotten)
     with pytest.raises(RpcError):
         await use(server, thread, "echo", text="anyone there?")
     assert (await server.turn(thread))["status"] == "completed"

@@ -1,6 +1,7 @@
 """Servers that are slow, noisy, dead or reconfigured."""
 
 import os
+import re
 import time
 
 import pytest
@@ -112,3 +113,39 @@ def test_names_are_distinct_and_short():
         joined = {f"{space}__{name}" for name in tool_names(space, ["y" * 80, "y" * 81, "é", "è", ""]).values()}
         assert len(joined) == 5
         assert all(len(name) <= 64 and name.isascii() and name.isidentifier() for name in joined)
+
+
+@pytest.mark.differs("Codex keeps an idle thread loaded for longer")
+async def test_servers_end_when_they_are_removed_or_their_thread_unloads(rig):
+    rig.configure(tables=stdio("s", TINY, "stubborn"))
+    server = await rig.start()
+    left, kept = await server.thread(), await server.thread()
+    pids = [await use(server, thread, "pid") for thread in (left, kept)]
+    await server("thread/unsubscribe", {"threadId": left})
+    await ends(pids[0])
+    assert await use(server, kept, "pid") == pids[1]
+    rig.configure()
+    await server.turn(kept)
+    await ends(pids[1])
+
+
+async def test_a_server_without_a_handshake_asks_its_questions(rig):
+    rig.configure(tables=stdio("s", TINY, "modern"))
+    server = await rig.start()
+    server.answer = lambda request: {"action": "accept", "content": {"colour": "red"}}
+    assert await use(server, await server.thread(approvalPolicy="on-request"), "say") == "dark red"
+
+
+@pytest.mark.differs("about Python's imports")
+async def test_nothing_is_imported_until_it_is_configured(rig):
+    async def imported():
+        server = await rig.start(env={"PYTHONPROFILEIMPORTTIME": "1"})
+        await server.turn(await server.thread())
+        await server.close()
+        return (rig.root / "stderr.log").read_text()
+
+    assert not re.search(r"extensions\.(mcp|hooks)|auto_review|mcp_types", await imported())
+    rig.configure(tables=stdio("s", TINY, extra="enabled = false"))
+    assert "mcp_types" not in await imported()
+    rig.configure(tables=stdio("s", TINY))
+    assert "mcp_types" in await imported()

@@ -1,4 +1,7 @@
-"""A stdio MCP server that starts at once, and misbehaves as its arguments say: `noisy`, `stubborn` or `silent`."""
+"""A stdio MCP server that starts at once, and misbehaves as its arguments say: `noisy`, `stubborn` or `silent`.
+
+A `modern` one has no handshake, and asks for a colour by returning the question.
+"""
 
 import json
 import os
@@ -13,7 +16,24 @@ TOOLS = [
 ]
 
 
+def answer_without_handshake(method, params):
+    done = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    if method == "server/discover":
+        return done | {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    if method != "tools/call":
+        return done | {"tools": TOOLS} if method == "tools/list" else None
+    if answers := params.get("inputResponses"):
+        return done | {
+            "content": [{"type": "text", "text": params["requestState"] + answers["q"]["content"]["colour"]}]
+        }
+    form = {"message": "Which?", "requestedSchema": {"type": "object", "properties": {"colour": {"type": "string"}}}}
+    question = {"method": "elicitation/create", "params": form}
+    return {"resultType": "input_required", "inputRequests": {"q": question}, "requestState": "dark "}
+
+
 def answer(method, params):
+    if "modern" in sys.argv:
+        return answer_without_handshake(method, params)
     if method == "initialize":
         info = {"name": "tiny", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}

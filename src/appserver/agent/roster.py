@@ -33,6 +33,11 @@ def _has_used(thread: LiveThread, module: str, capability: str) -> object:
     return module in sys.modules and thread.peek(load(f"{module}:{capability}"))
 
 
+def _has_mcp_servers(thread: LiveThread, config: Config) -> object:
+    """Servers that are no longer configured count until they have been stopped."""
+    return has_mcp_servers(thread.app, config) or _has_used(thread, "appserver.extensions.mcp.pool", "Servers")
+
+
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
 ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.compaction.capability:AutoCompaction": _always,
@@ -47,7 +52,7 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.extensions.skills.capability:Skills": lambda thread, config: has_skills(
         thread.app, config, thread.settings.cwd
     ),
-    "appserver.extensions.mcp.capability:McpTools": lambda thread, config: has_mcp_servers(thread.app, config),
+    "appserver.extensions.mcp.capability:McpTools": _has_mcp_servers,
     "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,

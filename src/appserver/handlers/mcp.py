@@ -88,6 +88,7 @@ async def call_tool(ctx: Context, params: McpServerToolCallParams) -> McpServerT
     server = thread.get(Servers).named(params["server"])
     ctx.release()
     meta = meta | {"threadId": thread.id} if isinstance(meta, dict) else meta
-    result = await server.call_tool(params["tool"], params.get("arguments"), meta)
+    with thread.busy():
+        result = await server.call_tool(params["tool"], params.get("arguments"), meta)
     response: McpServerToolCallResponse = only(result, ("content", "structuredContent", "isError", "_meta"))
     return response

@@ -37,10 +37,17 @@ def in_brief(call: ToolCall, method: str, params: Mapping[str, Any], cwd: str) -
         cwd = os.path.normpath(os.path.join(cwd, arguments.get("workdir") or ""))
         names = _PATCHED_FILE.findall(arguments.get("input") or arguments.get("cmd") or "")
         return {"type": "applyPatch", "cwd": cwd, "files": [os.path.normpath(os.path.join(cwd, n)) for n in names]}
+    if params.get("kind") == "writeStdin":
+        arguments = call.arguments()
+        typed = {"processId": str(arguments["session_id"]), "stdin": arguments["chars"], "cwd": params["cwd"]}
+        return {"type": "writeStdin", "approvalId": call.id, **typed}
     return {"type": "command", "source": "unifiedExec", "command": params["command"], "cwd": params["cwd"]}
 
 
 def identity(call: ToolCall, brief: dict[str, Any]) -> bytes:
     """Equal for two calls exactly when they would do the same."""
     arguments = {k: v for k, v in _arguments(call).items() if call.namespace or k not in _INCIDENTAL}
-    return orjson.dumps([call.namespace, call.name, arguments, brief | {"reason": None}], option=orjson.OPT_SORT_KEYS)
+    return orjson.dumps(
+        [call.namespace, call.name, arguments, brief | {"reason": None, "approvalId": None}],
+        option=orjson.OPT_SORT_KEYS,
+    )

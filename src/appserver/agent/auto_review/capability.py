@@ -48,7 +48,8 @@ class AutoReview(Capability):
     async def judge(self, turn: TurnRun, method: str, params: Mapping[str, Any]) -> Any:
         call = running_call.get().call
         action = in_brief(call, method, params, turn.settings.cwd)
-        subject = {"startedAtMs": now_ms(), "reviewId": new_id(), "targetItemId": call.id, "action": action}
+        subject = {"startedAtMs": now_ms(), "reviewId": new_id(), "action": action}
+        subject["targetItemId"] = params.get("itemId", call.id)
         turn.notify("item/autoApprovalReview/started", subject | {"review": _review("inProgress", None)})
         review, key = _review("aborted", None), identity(call, action)
         try:

@@ -11,6 +11,7 @@ from appserver.config.tables import merge
 from appserver.extensions.documents import Json, read_object, table
 from appserver.extensions.hooks.hook import EVENTS, Hook, Origin, read_hooks
 from appserver.extensions.plugins.active import ActivePlugin, active_plugins
+from appserver.extensions.plugins.variables import variables_of
 from appserver.runtime.files import stamp
 
 if TYPE_CHECKING:
@@ -98,7 +99,5 @@ def _configured(config: Config, warnings: list[str]) -> Iterator[tuple[Origin, J
 
 def _of_plugins(plugins: list[ActivePlugin]) -> Iterator[tuple[Origin, Json]]:
     for plugin in plugins:
-        own = {"PLUGIN_ROOT": plugin.root, "PLUGIN_DATA": plugin.data_root}
-        env = own | {f"CLAUDE_{name}": folder for name, folder in own.items()}
         for path, key, events in plugin.hooks:
-            yield Origin(path, f"{plugin.id}:{key}", "plugin", False, plugin.id, env), events
+            yield Origin(path, f"{plugin.id}:{key}", "plugin", False, plugin.id, variables_of(plugin)), events

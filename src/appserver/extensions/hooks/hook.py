@@ -10,6 +10,7 @@ from appserver.config.settings import version_of
 from appserver.config.shapes import Count, WrongValue, checked
 from appserver.config.tables import without_nulls
 from appserver.extensions.documents import Json
+from appserver.extensions.plugins.variables import expanded
 
 if TYPE_CHECKING:
     from appserver.protocol.hooks import HookSource
@@ -42,6 +43,15 @@ def words(event: str, separator: str) -> str:
     return re.sub("(?<=.)(?=[A-Z])", separator, event).lower()
 
 
+def _as_hashed(value: Any) -> Any:
+    """Codex's hash sees a number in a tool's input as its JSON library holds it."""
+    if isinstance(value, dict):
+        return {key: _as_hashed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_hashed(each) for each in value]
+    return {"$serde_json::private::Number": str(value)} if type(value) in (int, float) else value
+
+
 class Origin(NamedTuple):
     """A file that declares hooks."""
 
@@ -69,14 +79,12 @@ class Hook(NamedTuple):
     @property
     def hash(self) -> str:
         matcher = {} if self.matcher is None else {"matcher": self.matcher}
-        return version_of({"event_name": words(self.event, "_"), "hooks": [self.handler], **matcher})
+        handler = self.handler | ({"input": _as_hashed(self.handler["input"])} if "input" in self.handler else {})
+        return version_of({"event_name": words(self.event, "_"), "hooks": [handler], **matcher})
 
     @property
     def command(self) -> str:
-        command: str = self.handler["command"]
-        for name, value in (self.origin.env or {}).items():
-            command = command.replace(f"${{{name}}}", value)
-        return command
+        return expanded(self.handler["command"], self.origin.env or {})
 
     @property
     def in_background(self) -> bool:

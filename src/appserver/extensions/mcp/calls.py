@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput, function, running_call
+from appserver.config.tables import lookup
 from appserver.extensions.mcp.approval import Approvals, hint
 from appserver.extensions.mcp.pool import Servers
 from appserver.extensions.mcp.results import as_text, model_output
@@ -64,6 +65,8 @@ async def call_tool(server: Server, tool: Json, turn: TurnRun, call: ToolCall) -
 
     spec = server.spec
     fields = {"server": spec.name, "tool": tool["name"], "pluginId": spec.plugin_id}
+    if isinstance(interface := lookup(tool, ("_meta", "ui", "resourceUri")), str):
+        fields["mcpAppResourceUri"] = interface
     return await _shown(turn, call, fields | {"readOnlyHint": hint(tool, "readOnlyHint")}, work)
 
 

@@ -83,7 +83,7 @@ async def log_in(app: App, name: str, scopes: list[str] | None, registration: st
                 loop.call_soon_threadsafe(take, line.decode(errors="replace"))
 
     def take(url: str) -> None:
-        if url.strip() and not login.accept(url):
+        if url.strip() and not login.redirect.take(url):
             print("That URL does not belong to this login.", file=sys.stderr)
 
     login = Login(app, config, spec)

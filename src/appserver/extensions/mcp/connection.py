@@ -13,8 +13,8 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import TypeAdapter
 
 from appserver.extensions.mcp.http import http_dispatcher
-from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
-from appserver.extensions.mcp.stdio import stdio_dispatcher
+from appserver.extensions.mcp.spec import Disconnected, Json, McpError, ServerSpec
+from appserver.extensions.mcp.stdio import PipeDispatcher, stdio_dispatcher
 from appserver.version import VERSION
 
 if TYPE_CHECKING:
@@ -27,14 +27,6 @@ Progress = ProgressFnT
 MAX_INPUT_ROUNDS = 20
 _AS_JSON: TypeAdapter[Any] = TypeAdapter(Json)
 _Request = mcp_types.Request[Json, str]
-
-
-class Disconnected(McpError):
-    """The session is over. If the server had `forgotten` it, the request did not run."""
-
-    def __init__(self, message: str, *, forgotten: bool) -> None:
-        super().__init__(message)
-        self.forgotten = forgotten
 
 
 def _dump(model: Any) -> Json:
@@ -72,13 +64,15 @@ class Connection:
         return _dump(session.server_info), _dump(session.server_capabilities), session.instructions or ""
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+        if isinstance(self._dispatcher, PipeDispatcher) and self._dispatcher.broken.done():
+            raise Disconnected(self._dispatcher.broken.result(), unsent=True)
         options: Any = {"on_progress": progress} if progress else {}
         try:
             if self.session.initialize_result:
                 return await self._dispatcher.send_raw_request(method, params, options)
             return await self._request_in_rounds(method, params, progress)
         except (ConnectionClosedError, SessionNotFoundError) as error:
-            raise Disconnected(error.message, forgotten=isinstance(error, SessionNotFoundError)) from None
+            raise Disconnected(error.message, unsent=isinstance(error, SessionNotFoundError)) from None
         except MCPError as error:
             raise McpError(error.message, error.code, error.data) from None
         except ValueError as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.extensions.mcp.elicitation import elicit
 from appserver.extensions.mcp.sdk import load_sdk
-from appserver.extensions.mcp.spec import Json, LoginRequired, McpError, ServerSpec
+from appserver.extensions.mcp.spec import Disconnected, Json, LoginRequired, McpError, ServerSpec
 from appserver.workspace.process import Child, Processes
 
 if TYPE_CHECKING:
@@ -94,18 +94,18 @@ class Server:
                 return await connection.request(method, params, progress)
         except TimeoutError:
             raise McpError(f"timed out awaiting {method} after {seconds:g}s") from None
-        except McpError as error:
-            if (forgotten := getattr(error, "forgotten", None)) is None:
-                raise
+        except Disconnected as error:
+            unsent = error.unsent
         finally:
             del self._requests[deadline]
             if self._retired:
                 self._wake.set()
         assert life
-        if forgotten and not life.cancelling():
+        # Its task is usually about to end by itself, with the reason.
+        if not (await asyncio.wait([life], timeout=0 if unsent and self.spec.url else 4 * _GOODBYE_SECONDS))[0]:
             life.cancel()
-        await asyncio.wait([life])
-        if forgotten and retry:
+            await asyncio.wait([life])
+        if unsent and retry:
             return await self.request(method, params, progress, retry=False)
         raise self.error or McpError(f"MCP server '{self.spec.name}' closed the connection")
 
@@ -119,7 +119,7 @@ class Server:
         self._closed = self._retired = True
         self._wake.set()
         if self._task and self.status == "starting":
-            self._task.cancel()
+            asyncio.get_running_loop().call_soon(self._task.cancel)
 
     async def aclose(self) -> None:
         self._closed = True

@@ -33,6 +33,14 @@ class McpError(RpcError):
         super().__init__(message, code, data)
 
 
+class Disconnected(McpError):
+    """The session is over. A request that was `unsent` did not run, so it is safe to send again."""
+
+    def __init__(self, message: str, *, unsent: bool) -> None:
+        super().__init__(message)
+        self.unsent = unsent
+
+
 class LoginRequired(McpError):
     def __init__(self, name: str, *, expired: bool) -> None:
         problem = "needs a new login" if expired else "is not logged in"
@@ -131,10 +139,22 @@ def _read(config: Config, plugins: Sequence[ActivePlugin]) -> dict[str, ServerSp
     for plugin in plugins:
         for name, table in plugin.mcp_servers.items():
             spec = ServerSpec.of(name, table, plugin.id, plugin.revision)
+            _fill_in_folders(spec.table, plugin)
             if not config.requirements.allows_mcp_server(name, spec.table, plugin.id):
                 spec.table["enabled"] = False
             specs.setdefault(name, spec)
     return dict(sorted(specs.items()))
+
+
+def _fill_in_folders(table: Json, plugin: ActivePlugin) -> None:
+    from appserver.extensions.plugins.variables import expanded, variables_of
+
+    variables = variables_of(plugin)
+    if "command" in table:
+        table["command"] = expanded(table["command"], variables)
+        table["args"] = [expanded(each, variables) for each in table.get("args", ())]
+    if "env" in table:
+        table["env"] = {name: expanded(value, variables) for name, value in table["env"].items()}
 
 
 def named(specs: dict[str, ServerSpec], name: str) -> ServerSpec:
