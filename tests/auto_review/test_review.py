@@ -58,7 +58,7 @@ async def test_patches_and_mcp_calls_are_reviewed_in_full(rig, model):
     assert "my reason" in mcp_items(turn)[0]["error"]["message"]
 
 
-@pytest.mark.differs("Codex is more lenient with a verdict, and has a fixed timeout")
+@pytest.mark.differs("our own parser of verdicts, and our own setting for the timeout")
 async def test_anything_but_a_clear_yes_denies(rig, model):
     rig.configure(tables='[auto_review]\ntimeout_sec = 2\npolicy = "Never on Fridays."')
     server = await rig.start()

@@ -2,6 +2,8 @@ import asyncio
 import json
 from pathlib import Path
 
+import pytest
+
 from appserver.extensions.hooks.hook import EVENTS
 from appserver.testing import call, patch, respond, shell, stall, text
 from support.hook_setup import answering, command, group, recorded, recorder, runs, specific, with_hooks
@@ -175,6 +177,17 @@ async def test_mcp_tools_as_hooks_and_under_hooks(rig, model):
     [given] = recorded(rig)
     assert (given["tool_name"], given["tool_input"]) == ("mcp__s__say", {"text": "a"})
     assert given["tool_response"]["content"] == [{"type": "text", "text": "a"}]
+
+
+@pytest.mark.differs("our own sub-agent tools")
+async def test_a_sub_agent_has_its_own_start_and_stop(rig, model):
+    server = await with_hooks(rig, **{event: [group(recorder(rig))] for event in ("SubagentStart", "SubagentStop")})
+    model.will(respond(call("spawn_agent", {"message": "help"}, NAMESPACE)))
+    await server.turn(thread := await server.thread())
+    await server.wait(lambda _: runs(server, "subagentStop"))
+    start, stop = recorded(rig)
+    assert (start["session_id"], start["agent_type"], stop["agent_id"]) == (thread, "default", start["agent_id"])
+    assert (stop["hook_event_name"], stop["last_assistant_message"]) == ("SubagentStop", "ok")
 
 
 async def test_notify_and_what_a_hook_leaves_running(rig):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 
 import pytest
@@ -27,6 +28,14 @@ async def test_broken_servers_do_not_hold_up_a_turn(rig, model):
     assert time.monotonic() - started < 10
     assert list(offered(model.requests[0])) == ["mcp__s"]
     assert "heard" in str(model.tool_outputs())
+
+
+async def test_the_grace_for_an_optional_server_can_be_longer(rig, model):
+    late = stdio("s", "-c", f"sleep 2.5; exec {sys.executable} {TINY}", command="/bin/sh", extra="")
+    rig.configure("mcp_optional_startup_grace_ms = 20000", late)
+    server = await rig.start()
+    await server.turn(await server.thread())
+    assert list(offered(model.requests[0])) == ["mcp__s"]
 
 
 @pytest.mark.differs("Codex refuses thread/start instead of the turn")
@@ -103,6 +112,11 @@ async def test_a_huge_result_is_cut_for_the_model_and_whole_for_a_direct_call(ri
     [item] = mcp_items(await server.turn(thread))
     assert 5000 < len(str(model.tool_outputs())) < 60_000
     assert len(str(item)) < 1_200_000
+
+    rig.configure(tables=stdio("s", TINY, extra="required = true\ntools.say.output_token_limit = 100"))
+    model.will(respond(call("say", {"text": "ab", "times": 5000}, "mcp__s")))
+    await server.turn(await server.thread())
+    assert len(str(model.tool_outputs())) < 1000
 
 
 def test_names_are_distinct_and_short():

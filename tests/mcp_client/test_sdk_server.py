@@ -62,7 +62,7 @@ async def test_status_direct_calls_and_model_calls(rig, model):
     assert all(text in str(output) for text, output in zip(expected, model.tool_outputs(), strict=True))
 
 
-@pytest.mark.differs("Codex sends no progress, keeps a stale tool list, and uses a session that cannot ask questions")
+@pytest.mark.differs("Codex opens a session in which this server cannot ask questions")
 async def test_progress_images_questions_timeouts_and_new_tools(rig, model):
     rig.configure(tables=stdio("s", SAMPLE, extra="required = true\ntool_timeout_sec = 2"))
     server = await rig.start()

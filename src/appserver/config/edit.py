@@ -56,6 +56,7 @@ def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> T
         try:
             for edit in edits(old) if callable(edits) else edits:
                 values = _applied(values, edit)
+            values = _with_hook_hashes_apart(values)
             checked(values, CONFIG, None)
         except (WrongValue, RecursionError) as error:
             raise refused("configValidationError", f"Invalid configuration: {error}") from None
@@ -83,6 +84,17 @@ def _check_meaning(home: str, old: Table, new: Table) -> None:
     name = new.get("profile")
     if name and lookup(new, ("profiles", name)) is None and not os.path.exists(profile_path(home, name)):
         raise refused("configValidationError", f"Invalid configuration: config profile `{name}` not found")
+
+
+def _with_hook_hashes_apart(values: Table) -> Table:
+    """A client trusts a plugin's hook as `declaration/files`, and Codex reads the two from keys of their own."""
+    states = lookup(values, ("hooks", "state"))
+    for key, state in states.items() if isinstance(states, dict) else ():
+        declaration, _, files = str(lookup(state, ("trusted_hash",))).partition("/")
+        if files:
+            apart = state | {"trusted_hash": declaration, "trusted_content_hash": files}
+            values = replaced(values, ("hooks", "state", key), apart)
+    return values
 
 
 def _applied(values: Table, edit: Edit) -> Table:

@@ -59,7 +59,7 @@ MCP_SERVER = {
     **keys("enabled required supports_parallel_tool_calls", bool),
     "env_vars": [(str, {"name": str})],
     "default_tools_approval_mode": _TOOL_APPROVAL,
-    "tools": {"*": {"approval_mode": _TOOL_APPROVAL}},
+    "tools": {"*": {"approval_mode": _TOOL_APPROVAL, "output_token_limit": Count}},
     "oauth": {**keys("client_id client_secret callback_url", str), "callback_port": Count},
 }
 CONFIG: dict[str, Shape] = {
@@ -119,6 +119,7 @@ CONFIG: dict[str, Shape] = {
             "requires_openai_auth": bool,
         }
     },
+    "mcp_optional_startup_grace_ms": Count,
     "mcp_servers": {"*": MCP_SERVER},
     "auto_review": {**keys("policy model", str), "timeout_sec": (int, float)},
     "plugins": {"*": {"enabled": bool}},

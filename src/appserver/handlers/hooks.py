@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from appserver.config.store import ConfigStore
-from appserver.extensions.hooks.discovery import Discovery
+from appserver.extensions.hooks.discovery import Discovery, verified
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import exclusive
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @method("hooks/list", scope=exclusive("config"))
-def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse:
+async def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse:
     """List the hooks of each folder, or of a thread, with their hashes and whether they are trusted."""
     if params.get("threadId") and params.get("cwds"):
         raise RpcError("specify either threadId or cwds")
@@ -31,7 +31,8 @@ def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse:
         except RpcError as error:
             entry["errors"].append({"path": cwd, "message": error.message})
         else:
-            hooks, entry["warnings"] = ctx.app.get(Discovery).find(config, disabled)
-            entry["hooks"] = [hook.view() for hook in hooks]
+            found = ctx.app.get(Discovery).find(config, disabled)
+            hooks, warnings = await verified(ctx.app, found.hooks)
+            entry["hooks"], entry["warnings"] = [hook.view() for hook in hooks], [*found.warnings, *warnings]
         data.append(entry)
     return {"data": data}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.config.presence import hook_files
 from appserver.config.tables import merge
-from appserver.extensions.documents import Json, read_object, table
+from appserver.extensions.documents import Json, read_object, string, table
+from appserver.extensions.hooks.fingerprint import content_hash, first_trusted
 from appserver.extensions.hooks.hook import EVENTS, Hook, Origin, read_hooks
 from appserver.extensions.plugins.active import ActivePlugin, active_plugins
 from appserver.extensions.plugins.variables import variables_of
@@ -37,7 +40,7 @@ class Found(NamedTuple):
 
 
 class Discovery:
-    """Reads the files again only when one has changed."""
+    """Reads the files again only when one has changed. What it finds has yet to be `verified`."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -70,7 +73,31 @@ def _with_state(hook: Hook, state: Json) -> Hook:
         return hook._replace(trust="managed")
     trusted = state.get("trusted_hash")
     trust = "untrusted" if trusted is None else "trusted" if trusted == hook.hash else "modified"
-    return hook._replace(enabled=state.get("enabled") is not False, trust=trust)
+    content = string(state.get("trusted_content_hash"))
+    return hook._replace(enabled=state.get("enabled") is not False, trust=trust, trusted_content=content)
+
+
+async def verified(app: App, hooks: list[Hook]) -> Found:
+    """`hooks`, with the trust in each plugin's hook checked against the plugin's files as they are now."""
+    if not any(hook.origin.plugin_id for hook in hooks):
+        return Found(hooks, [])
+    return await asyncio.to_thread(_verified, app.home, hooks)
+
+
+def _verified(home: str, hooks: list[Hook]) -> Found:
+    found, hash_of = Found([], []), cache(content_hash)
+    for hook in hooks:
+        try:
+            if hook.origin.plugin_id and hook.origin.env:
+                hook = hook._replace(content=(content := hash_of(hook.origin.env["PLUGIN_ROOT"])))
+                if hook.trust == "trusted":
+                    trusted = hook.trusted_content or first_trusted(home, str(hook.origin.plugin_id), content)
+                    hook = hook._replace(trust="trusted" if trusted == content else "modified")
+            found.hooks.append(hook)
+        except OSError as error:
+            cause = f"failed to fingerprint plugin contents: {error}"
+            found.warnings.append(f"skipping plugin hook in {hook.origin.path}: {cause}")
+    return found
 
 
 def _configured(config: Config, warnings: list[str]) -> Iterator[tuple[Origin, Json]]:

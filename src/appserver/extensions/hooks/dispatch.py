@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from appserver.extensions.documents import Json
-from appserver.extensions.hooks.discovery import Discovery
+from appserver.extensions.hooks.discovery import Discovery, verified
 from appserver.extensions.hooks.handlers import run_hook
 from appserver.extensions.hooks.hook import DEFAULT_CONTEXT_TOKENS, Hook, words
 from appserver.extensions.hooks.outcome import Outcome
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_AT_ONCE = 16
 MAX_IN_BACKGROUND = 64
+_LAPSED = "plugin contents changed; hook approval required"
 _ABOUT_THE_THREAD = ("SessionStart", "SessionEnd", "SubagentStart")
 _WITHOUT_MODE = ("PreModelRequest", "PostModelRequest", "PreCompact", "PostCompact", "SessionEnd")
 
@@ -33,6 +34,7 @@ class Dispatcher:
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._in_background = 0
         self._context: list[str] = []
+        self._warned: set[str] = set()
         self.saved_outputs = os.path.join(thread.app.home, "appserver", "hook-outputs", thread.id)
 
     async def fire(
@@ -42,7 +44,13 @@ class Dispatcher:
         thread = self._thread
         found = self._discovery.find(turn.config if turn else thread.config(), thread.settings.disabled_plugin_ids)
         trusted = (hook for hook in found.hooks if hook.enabled and hook.trust in ("trusted", "managed"))
-        if not (hooks := [hook for hook in trusted if hook.event == event and hook.matches(subjects)]):
+        due = await verified(thread.app, [hook for hook in trusted if hook.event == event and hook.matches(subjects)])
+        lapsed = [f"skipping {hook.key}: {_LAPSED}" for hook in due.hooks if hook.trust == "modified"]
+        for warning in (*due.warnings, *lapsed):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                thread.notify("warning", {"message": warning})
+        if not (hooks := [hook for hook in due.hooks if hook.trust != "modified"]):
             return []
         given = self._common_fields(turn, event) | fields
         for hook in hooks:

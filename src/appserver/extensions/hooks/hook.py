@@ -75,6 +75,9 @@ class Hook(NamedTuple):
     order: int = 0
     enabled: bool = True
     trust: str = "untrusted"
+    # The hash of its plugin's files: as the user trusted them, and as they are.
+    trusted_content: str | None = None
+    content: str | None = None
 
     @property
     def hash(self) -> str:
@@ -124,7 +127,7 @@ class Hook(NamedTuple):
             "environmentId": None,
             "enabled": self.enabled,
             "isManaged": self.origin.managed,
-            "currentHash": self.hash,
+            "currentHash": f"{self.hash}/{self.content}" if self.content else self.hash,
             "trustStatus": self.trust,
         }
 

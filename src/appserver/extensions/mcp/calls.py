@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_STORED_RESULT_BYTES = 1 << 20
 
 
-async def _shown(turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[], Awaitable[Json]]) -> ToolOutput:
+async def _shown(turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[], Awaitable[Json]], tokens: int | None = None) -> ToolOutput:
     item: Any = {
         "type": "mcpToolCall",
         "id": call.id,
@@ -45,7 +45,7 @@ async def _shown(turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[],
         if len(whole := as_text(item["result"])) > MAX_STORED_RESULT_BYTES:
             content = [{"type": "text", "text": abridge(whole, MAX_STORED_RESULT_BYTES)}]
             item["result"] = {"content": content, "structuredContent": None, "_meta": None}
-        return model_output(result, 4 * turn.config.get("tool_output_token_limit", default=10_000))
+        return model_output(result, 4 * (tokens or turn.config.get("tool_output_token_limit", default=10_000)))
     except McpError as error:
         item["error"] = {"message": error.message}
         raise ToolError(error.message) from None
@@ -67,7 +67,8 @@ async def call_tool(server: Server, tool: Json, turn: TurnRun, call: ToolCall) -
     fields = {"server": spec.name, "tool": tool["name"], "pluginId": spec.plugin_id}
     if isinstance(interface := lookup(tool, ("_meta", "ui", "resourceUri")), str):
         fields["mcpAppResourceUri"] = interface
-    return await _shown(turn, call, fields | {"readOnlyHint": hint(tool, "readOnlyHint")}, work)
+    tokens = lookup(spec.table, ("tools", tool["name"], "output_token_limit"))
+    return await _shown(turn, call, fields | {"readOnlyHint": hint(tool, "readOnlyHint")}, work, tokens)
 
 
 def _lister(name: str, what: str, method: str, key: str) -> Tool:

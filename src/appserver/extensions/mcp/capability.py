@@ -32,7 +32,7 @@ class McpTools(Capability):
         if self._checked_turn != turn.id:
             self._checked_turn = turn.id
             await pool.start_required()
-        servers = await pool.settle()
+        servers = await pool.settle(turn.config)
         names = namespaces(server.spec.name for server in servers)
         offered = [tool for server in servers for tool in _offer(server, names[server.spec.name])]
         return [*RESOURCE_TOOLS, *offered] if any(map(has_resources, servers)) else offered

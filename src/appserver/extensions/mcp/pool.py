@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
 
-PATIENCE_SECONDS = 1.0
+DEFAULT_GRACE_MS = 1000
 
 
 class Servers:
@@ -67,15 +67,16 @@ class Servers:
         if failures := [f"{server.spec.name}: {error}" for server, error in pairs if isinstance(error, Exception)]:
             raise McpError(f"required MCP servers failed to initialize: {'; '.join(failures)}")
 
-    async def settle(self) -> list[Server]:
+    async def settle(self, config: Config) -> list[Server]:
         """Gives each server a moment, once, to list its tools. One that takes longer joins a later request."""
         servers = list(self.sync().values())
+        grace = config.get("mcp_optional_startup_grace_ms", default=DEFAULT_GRACE_MS) / 1000
         for server in servers:
             if not server.settled.is_set():
                 await load_sdk(self._thread.app)
                 since = server.unsettled_at or asyncio.get_running_loop().time()
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(since + PATIENCE_SECONDS):
+                    async with asyncio.timeout_at(since + grace):
                         await server.settled.wait()
         return servers
 
