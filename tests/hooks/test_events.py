@@ -182,7 +182,7 @@ async def test_mcp_tools_as_hooks_and_under_hooks(rig, model):
 @pytest.mark.differs("our own sub-agent tools")
 async def test_a_sub_agent_has_its_own_start_and_stop(rig, model):
     server = await with_hooks(rig, **{event: [group(recorder(rig))] for event in ("SubagentStart", "SubagentStop")})
-    model.will(respond(call("spawn_agent", {"message": "help"}, NAMESPACE)))
+    model.will(respond(call("spawn_agent", {"message": "help"}, "multi_agent_v1")))
     await server.turn(thread := await server.thread())
     await server.wait(lambda _: runs(server, "subagentStop"))
     start, stop = recorded(rig)

@@ -49,6 +49,15 @@ async def test_a_hook_runs_only_while_its_current_hash_is_trusted(rig):
     assert await status_after_a_turn() == ("trusted", 1)
 
 
+async def test_only_a_client_can_waive_trust(rig):
+    declare(rig, Stop=[group(recorder(rig))])
+    rig.configure("bypass_hook_trust = true")
+    server = await rig.start()
+    await server.turn(await server.thread())
+    await server.turn(waived := await server.thread(config={"bypass_hook_trust": True}))
+    assert [given["session_id"] for given in recorded(rig)] == [waived]
+
+
 async def test_a_project_cannot_trust_its_own_hooks(rig):
     folder = rig.cwd / ".codex"
     folder.mkdir()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
 
 
-def may_ask(turn: TurnRun, about: str) -> bool:
+def may_ask(turn: TurnRun | LiveThread, about: str) -> bool:
     """Whether the approval policy lets us put a question to the user. `about` is a key of the granular policy."""
     policy = turn.settings.approval_policy
     return policy != "never" if isinstance(policy, str) else bool(policy["granular"].get(about))

@@ -43,14 +43,11 @@ class Dispatcher:
         """Outcomes in the order of declaration. `about` is the id of the call or request that is at stake."""
         thread = self._thread
         found = self._discovery.find(turn.config if turn else thread.config(), thread.settings.disabled_plugin_ids)
-        trusted = (hook for hook in found.hooks if hook.enabled and hook.trust in ("trusted", "managed"))
-        due = await verified(thread.app, [hook for hook in trusted if hook.event == event and hook.matches(subjects)])
-        lapsed = [f"skipping {hook.key}: {_LAPSED}" for hook in due.hooks if hook.trust == "modified"]
-        for warning in (*due.warnings, *lapsed):
-            if warning not in self._warned:
-                self._warned.add(warning)
-                thread.notify("warning", {"message": warning})
-        if not (hooks := [hook for hook in due.hooks if hook.trust != "modified"]):
+        hooks = [hook for hook in found.hooks if hook.enabled and hook.event == event and hook.matches(subjects)]
+        # Only a client can say this, for one thread. No file can.
+        if (thread.config_overrides or {}).get("bypass_hook_trust") is not True:
+            hooks = await self._trusted(hooks)
+        if not hooks:
             return []
         given = self._common_fields(turn, event) | fields
         for hook in hooks:
@@ -62,6 +59,15 @@ class Dispatcher:
         for hook, run in zip(awaited, runs, strict=True):
             await self._keep_context(hook, run.result())
         return [run.result() for run in runs]
+
+    async def _trusted(self, hooks: list[Hook]) -> list[Hook]:
+        due = await verified(self._thread.app, [hook for hook in hooks if hook.trust in ("trusted", "managed")])
+        lapsed = [f"skipping {hook.key}: {_LAPSED}" for hook in due.hooks if hook.trust == "modified"]
+        for warning in (*due.warnings, *lapsed):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self._thread.notify("warning", {"message": warning})
+        return [hook for hook in due.hooks if hook.trust != "modified"]
 
     def hand_over_context(self, turn: TurnRun) -> None:
         texts, self._context = self._context, []

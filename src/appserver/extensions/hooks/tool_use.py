@@ -10,7 +10,7 @@ from appserver.agent.tool import ToolCall, ToolError
 
 # By our name: the names that a matcher may use, and the argument that hooks see as `command`.
 _COMMANDS = {"exec_command": (("Bash",), "cmd"), "apply_patch": (("apply_patch", "Write", "Edit"), "input")}
-_ALIASES = {"spawn_agent": ("Agent",)}
+_RENAMED = {"multi_agent_v1__spawn_agent": ("spawn_agent", "Agent")}
 
 
 class ToolUse(NamedTuple):
@@ -25,7 +25,7 @@ class ToolUse(NamedTuple):
             names, argument = _COMMANDS[call.name]
             return cls(call, names, {"command": call.text if call.custom else call.arguments().get(argument)}, argument)
         name = f"{call.namespace}__{call.name}" if call.namespace else call.name
-        return cls(call, (name, *_ALIASES.get(name, ())), call.text if call.custom else call.arguments())
+        return cls(call, _RENAMED.get(name, (name,)), call.text if call.custom else call.arguments())
 
     def fields(self) -> dict[str, Any]:
         return {"tool_name": self.names[0], "tool_input": self.input, "tool_use_id": self.call.id}

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.judging import ELICITATION
 from appserver.agent.tool import running_call
+from appserver.agent.tools.workspace import may_ask
 from appserver.config.edit import Edit, edit_config
 from appserver.config.tables import lookup
-from appserver.extensions.mcp.elicitation import has_free_rein, may_ask
+from appserver.extensions.mcp.elicitation import has_free_rein
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 from appserver.protocol.errors import RpcError
 
@@ -39,11 +40,11 @@ class Approvals:
         """Raises McpError unless the call may go ahead."""
         name = tool["name"]
         mode = spec.approval_mode(name)
-        if not _needs_approval(mode, tool) or has_free_rein(self._thread):
+        if not _needs_approval(mode, tool) or has_free_rein(turn.settings):
             return
         if mode == "auto" and self._remembered.get((spec.name, name)) == spec.transport:
             return
-        if not may_ask(self._thread):
+        if not may_ask(turn, "mcp_elicitations"):
             raise McpError("MCP tool call requires approval, but approval policy is never")
         answer = await turn.seek_approval(ELICITATION, _question(spec, tool, arguments, rememberable=mode == "auto"))
         action = answer and answer["action"]

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 MAX_STORED_RESULT_BYTES = 1 << 20
 
 
-async def _shown(turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[], Awaitable[Json]], tokens: int | None = None) -> ToolOutput:
+async def _shown(
+    turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[], Awaitable[Json]], tokens: int | None = None
+) -> ToolOutput:
     item: Any = {
         "type": "mcpToolCall",
         "id": call.id,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from appserver.agent.judging import ELICITATION
+from appserver.agent.tools.workspace import may_ask
 from appserver.extensions.mcp.spec import Json
 
 if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
+    from appserver.threads.settings import Settings
 
 # Clients refuse a form that has any other keyword.
 _COMMON = ("type", "title", "description", "default")
@@ -20,14 +22,8 @@ _KEYWORDS = {
 }
 
 
-def may_ask(thread: LiveThread) -> bool:
-    policy: Any = thread.settings.approval_policy
-    return bool(policy["granular"].get("mcp_elicitations")) if isinstance(policy, dict) else policy != "never"
-
-
-def has_free_rein(thread: LiveThread) -> bool:
+def has_free_rein(settings: Settings) -> bool:
     """The user has turned off both approvals and the sandbox."""
-    settings = thread.settings
     return settings.approval_policy == "never" and settings.sandbox["type"] in ("dangerFullAccess", "externalSandbox")
 
 
@@ -45,11 +41,11 @@ async def elicit(thread: LiveThread | None, server: str, params: Json) -> Json:
     else:
         schema = params["requestedSchema"]
         fields = {name: _field(each) for name, each in schema.get("properties", {}).items()}
-        if thread and not fields and has_free_rein(thread):
+        if thread and not fields and has_free_rein(thread.settings):
             return {"action": "accept", "content": {}}
         form = {"type": "object", "properties": fields, "required": schema.get("required")}
         question |= {"mode": "form", "requestedSchema": form}
-    if not thread or not may_ask(thread):
+    if not thread or not may_ask(thread, "mcp_elicitations"):
         return {"action": "decline"}
     answer = await thread.ask(ELICITATION, {"turnId": thread.active_turn_id, **question}, "waitingOnApproval")
     return {key: value for key, value in (answer or {"action": "decline"}).items() if value is not None}
