@@ -69,3 +69,11 @@ async def test_a_thread_resumes_after_a_kill(rig, server, model):
     assert [item["id"] for item in stored["items"]] == [item["id"] for item in streamed["items"]]
     await again.turn(thread)
     assert "remember me" in str(model.requests[-1]["input"])
+
+
+@pytest.mark.differs("Codex refuses to start such a thread")
+async def test_a_turn_that_is_interrupted_before_it_begins_and_fails_at_once_still_completes(server):
+    thread = await server.thread(config={"model_instructions_file": "missing.md"})
+    server.send("turn/start", {"threadId": thread, "input": [{"type": "text", "text": "go"}]})
+    server.send("turn/interrupt", {"threadId": thread, "turnId": ""})
+    assert "model_instructions_file" in (await server.event("turn/completed"))["turn"]["error"]["message"]

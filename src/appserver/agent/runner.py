@@ -51,9 +51,13 @@ class Runner:
         self._task = self._thread.spawn(self._run(turn, work))
 
     def interrupt(self) -> None:
-        if self._working and not self._interrupted and self._task:
+        if not self._interrupted:
+            self._interrupted = True
+            self._cancel_work()
+
+    def _cancel_work(self) -> None:
+        if self._working and self._task:
             self._task.cancel()
-        self._interrupted = True
 
     async def finished(self) -> None:
         """Waits for the end of the turn that is running now."""
@@ -99,13 +103,11 @@ class Runner:
         self._thread.commit(records.TurnStarted(turn.view()))
         self._working = True
         if self._interrupted:
-            self._task.cancel()
+            # A task that cancelled itself and then failed without waiting would be cancelled while it ends the turn.
+            asyncio.get_running_loop().call_soon(self._cancel_work)
         try:
             await work(turn)
             turn.status = "completed"
-            if self._interrupted:
-                # Takes delivery of a cancellation that the work never awaited.
-                await asyncio.sleep(0)
         except (asyncio.CancelledError, TurnAborted):
             self._task.uncancel()
             turn.status = "interrupted"

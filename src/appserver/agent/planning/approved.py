@@ -7,8 +7,10 @@ import os
 from typing import TYPE_CHECKING
 
 from appserver.agent.compaction.size import estimate
+from appserver.agent.context import tagged
 from appserver.agent.transcript import unasked_output
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
+from appserver.providers.conversation import message
 from appserver.providers.provider import Provider
 from appserver.threads import records
 
@@ -27,7 +29,10 @@ async def prepare(thread: LiveThread, markdown: str, attachment: str | None) -> 
     window = Provider(thread.app, thread.config(), thread.settings.provider).context_window(thread.settings.model)
     if estimate(markdown) > window // 2:
         raise RpcError("The plan is too large to send as context, and no attachment holds it.")
-    thread.commit(records.ContextAdded(None, unasked_output("proposed_plan", markdown)))
+    # Some providers want a conversation to begin with the user.
+    preface = message("user", tagged("approved_plan", "The user approved the plan that follows."))
+    for item in (preface, unasked_output("proposed_plan", markdown)):
+        thread.commit(records.ContextAdded(None, item))
     return "Carry out the approved plan."
 
 
