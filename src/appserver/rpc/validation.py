@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from typing import TYPE_CHECKING, Any
-
-from pydantic_core import SchemaValidator, ValidationError
 
 from appserver.protocol.errors import RpcError
 
@@ -12,16 +13,31 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 
+def _compiled_core() -> Any:
+    """pydantic-core's compiled module alone. Its package would add a fifth to our start-up, all of it type hints."""
+    name = "pydantic_core._pydantic_core"
+    if name not in sys.modules:
+        package = PathFinder.find_spec("pydantic_core")
+        spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec and spec.loader, "pydantic is not installed"
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+_core = _compiled_core()
+
+
 class Validator:
     __slots__ = ("_validate",)
 
     def __init__(self, schema: Any) -> None:
-        self._validate = SchemaValidator(schema).validate_python
+        self._validate = _core.SchemaValidator(schema).validate_python
 
     def __call__(self, value: Any) -> Any:
         try:
             return self._validate(value, strict=True)
-        except ValidationError as error:
+        except _core.ValidationError as error:
             problems = error.errors(include_url=False, include_input=False)
             # Of a union's branches, the one that got furthest is the one that the client meant.
             raise RpcError("Invalid request: " + _describe(max(problems, key=lambda p: len(p["loc"])), value)) from None
