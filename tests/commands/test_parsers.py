@@ -13,6 +13,7 @@ from appserver.config.store import ConfigStore
 from appserver.runtime.app import App
 from appserver.workspace.patch.diff import hunks_between
 from appserver.workspace.patch.edit import edited, new_file
+from appserver.workspace.patch.matching import LineMatcher
 from appserver.workspace.patch.syntax import PatchError, in_script, parse
 from appserver.workspace.script import actions, plain_commands, possible_commands
 
@@ -203,3 +204,16 @@ def test_an_excerpt_is_the_whole_or_both_ends(chunks, limit):
         excerpt.add(chunk.encode())
     ends = f"{whole[:half]}\n[… {len(whole) - 2 * half} bytes omitted …]\n{whole[len(whole) - half :]}"
     assert excerpt.text(limit) == (whole if len(whole) <= limit else ends)
+
+
+@given(*[st.lists(st.sampled_from([b"a", b"b", b"c"]), max_size=12)] * 2)
+def test_matched_lines_rebuild_the_new_version(old, new):
+    steps = LineMatcher(old, new).get_opcodes()
+    assert [line for tag, a, b, c, d in steps for line in (old[a:b] if tag == "equal" else new[c:d])] == new
+
+
+@pytest.mark.parametrize(("size", "every", "hunks"), [(100_000, 40_000, 3), (6000, 10, 600)])
+def test_a_long_file_gets_a_diff_of_just_its_edits(size, every, hunks):
+    old = [b"%d\n" % (number % 6000) for number in range(size)]
+    new = [line if number % every else b"new\n" for number, line in enumerate(old)]
+    assert hunks_between(b"".join(old), b"".join(new), context=1).count("@@ -") == hunks

@@ -1,4 +1,6 @@
 import base64
+import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -167,3 +169,36 @@ async def test_closing_a_terminals_input_ends_a_reader(api):
     api.start("cat; echo over", tty=True)
     api.write(b"half a line", closeStdin=True)
     assert ((await api.end())["exitCode"], api.streamed().endswith(b"over\r\n")) == (0, True)
+
+
+async def test_a_process_ends_with_its_connection(api):
+    sleeper = Sleeper()
+    api.start(str(sleeper), timeoutMs=60_000)
+    await until(sleeper.count)
+    assert await api.server.close() == 0
+    await until(lambda: not sleeper.count())
+
+
+async def test_an_interactive_shell_has_job_control(server):
+    sleeper, api = Sleeper(), Api(server, "process")
+    api.start("exec bash --norc -i", tty=True, timeoutMs=None)
+    api.write(f"{sleeper}\n".encode())
+    await until(sleeper.count)
+    api.write(b"\x03")
+    await until(lambda: not sleeper.count())
+    api.write(b"exit 5\n")
+    assert (await api.end())["exitCode"] == 5
+
+
+@pytest.mark.differs("counts our descriptors")
+async def test_commands_leave_no_descriptor_open(rig, server):
+    async def every_ending():
+        for policy in ("workspaceWrite", "dangerFullAccess"):
+            for params in ({}, {"tty": True}, {"streamStdin": True}, {"timeoutMs": 0}, {"command": ["a\0"]}):
+                with contextlib.suppress(RpcError):
+                    common = {"command": ["true"], "processId": "p", "sandboxPolicy": {"type": policy}}
+                    await server("command/exec", common | params)
+        return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+
+    assert await every_ending() == await every_ending()
+    assert os.listdir(rig.cwd) == []

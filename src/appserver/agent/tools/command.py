@@ -37,6 +37,8 @@ from appserver.workspace.shells import POSIX_SHELLS, find_shell
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
 
+# Linux passes no longer argument to a program.
+MAX_SCRIPT_BYTES = 130_000
 _UNATTENDED = {"NO_COLOR": "1", "TERM": "dumb", "COLORTERM": "", "CODEX_CI": "1"}
 _UNATTENDED |= dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER"), "cat")
 _LEVELS = ("use_default", "with_additional_permissions", "require_escalated")
@@ -50,6 +52,8 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
         from appserver.agent.tools.patch import carry_out
 
         return await carry_out(turn, call.id, shell_patch.text, os.path.join(request.cwd, shell_patch.folder))
+    if len(request.script.encode()) > MAX_SCRIPT_BYTES:
+        raise ToolError(f"the command is longer than {MAX_SCRIPT_BYTES} bytes; write large files with `apply_patch`")
     if len(turn.thread.get(Terminals).running) >= MAX_SESSIONS:
         raise ToolError(f"{MAX_SESSIONS} commands are running already; end one with `write_stdin` first")
     wait_ms, limit = clamped(arguments, "yield_time_ms", 10_000, 250, 30_000), _output_limit(turn, arguments)

@@ -81,7 +81,7 @@ class Wish(NamedTuple):
 
         def overlap(asked: tuple[str, ...], kind: str) -> tuple[str, ...]:
             named = [*(files.get(kind) or ()), *(entry["path"]["path"] for entry in entries if entry["access"] == kind)]
-            given = [_real(cwd, path) for path in named]
+            given = [_real(cwd, path) for path in named if "\0" not in path]
             both = (p for p in (*asked, *given) if {*lineage(p)} & {*asked} and {*lineage(p)} & {*given})
             return tuple(dict.fromkeys(both))
 

@@ -8,9 +8,9 @@ import os
 import re
 import stat
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
 
 from appserver.workspace.patch.disk import File
+from appserver.workspace.patch.matching import LineMatcher
 
 
 def readable(data: bytes) -> str:
@@ -19,26 +19,16 @@ def readable(data: bytes) -> str:
 
 def hunks_between(old: bytes, new: bytes, context: int) -> str:
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
-    # The matcher is slow, so it gets only the stretch that differs.
-    skipped = max(0, _shared(before, after) - context)
-    before, after = before[skipped:], after[skipped:]
-    if spare := max(0, _shared(before[::-1], after[::-1]) - 2 * context):
-        before, after = before[:-spare], after[:-spare]
     rows: list[bytes] = []
-    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(context):
+    for group in LineMatcher(before, after).get_grouped_opcodes(context):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
-        spans = _span(skipped + old_start, old_end - old_start), _span(skipped + new_start, new_end - new_start)
+        spans = _span(old_start, old_end - old_start), _span(new_start, new_end - new_start)
         rows.append(b"@@ -%s +%s @@\n" % spans)
         for tag, old_from, old_to, new_from, new_to in group:
             rows += ((b" " if tag == "equal" else b"-") + line for line in before[old_from:old_to])
             if tag != "equal":
                 rows += (b"+" + line for line in after[new_from:new_to])
     return readable(b"".join(row if row.endswith(b"\n") else row + b"\n\\ No newline at end of file\n" for row in rows))
-
-
-def _shared(one: list[bytes], other: list[bytes]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def _span(start: int, size: int) -> bytes:

@@ -83,7 +83,7 @@ def resolve(
     roots: list[str] = []
     temporary: list[str] = []
     if policy["type"] == "workspaceWrite":
-        roots = [*workspace, *policy.get("writableRoots", ())]
+        roots = [root for root in (*workspace, *policy.get("writableRoots", ())) if "\0" not in root]
         if not policy.get("excludeSlashTmp"):
             temporary.append("/tmp")
         if not policy.get("excludeTmpdirEnvVar") and os.path.isabs(folder := os.environ.get("TMPDIR", "")):
