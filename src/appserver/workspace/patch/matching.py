@@ -13,7 +13,7 @@ class LineMatcher(SequenceMatcher[bytes]):
     """difflib's own search takes seconds on a long file with two small edits, which is the usual case here."""
 
     def __init__(self, old: list[bytes], new: list[bytes]) -> None:
-        super().__init__()
+        super().__init__(None, [], [])
         self._old, self._new = old, new
 
     def get_matching_blocks(self) -> list[Match]:
