@@ -2,6 +2,7 @@
 
 import pytest
 
+from appserver.protocol.errors import RpcError
 from appserver.testing import shell
 from support.commands import run
 from support.system import start_managed
@@ -57,10 +58,11 @@ async def test_a_minimal_profile_reads_only_what_it_names(rig, model):
     assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"read", "write"}
 
 
-@pytest.mark.differs("Codex's sandbox does not start inside the test's")
 async def test_required_denials_hold_whatever_the_client_asks(rig, model):
     files(rig, "work/a.txt", "user/secret")
     server = await start_managed(rig, requirements=f'permissions.filesystem.deny_read = ["{rig.user}/secr*"]')
     commands = {"read": "grep content a.txt", "secret": "grep content ~/secret"}
     for mode in ("workspace-write", "danger-full-access"):
-        assert await succeeding(server, model, commands, sandbox=mode) == {"read"}
+        assert await succeeding(server, model, commands, sandbox=mode, approvalPolicy="on-request") == {"read"}
+    with pytest.raises(RpcError, match="cannot be used because requirements"):
+        await server.thread(sandbox="danger-full-access", approvalPolicy="never")

@@ -45,7 +45,7 @@ async def test_a_write_keeps_comments_order_links_and_modes(rig, server):
     assert real.read_text() == expected.removesuffix('"trusted"\n') + '"untrusted"\n'
 
 
-@pytest.mark.differs("Codex changes the line endings")
+@pytest.mark.differs("Codex drops the BOM")
 async def test_a_file_saved_on_windows_stays_so(rig, server):
     path = rig.home / "config.toml"
     path.write_bytes(saved := b"\xef\xbb\xbf" + COMMENTED.replace("\n", "\r\n").encode())

@@ -39,7 +39,7 @@ async def test_a_report_is_saved_privately_and_overwrites_nothing(rig, server):
     assert contents(path) == saved
 
 
-@pytest.mark.differs("Codex attaches files as they are")
+@pytest.mark.differs("the archive is ours, and a missing file does not fail it")
 async def test_a_report_holds_no_secret(rig):
     rig.configure("", 'env_key = "PROVIDER"\nhttp_headers = { x-team = "header-value" }')
     server = await rig.start(env={"PROVIDER": "plain-provider-value", "DEPLOY_TOKEN": 'with"a\\quote'})

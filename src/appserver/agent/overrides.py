@@ -156,6 +156,11 @@ def _constrained(app: App, config: Config, settings: Settings, insisted: Contain
             settings = settings._replace(**{field: allowed[0]})
     chosen = Permissions(settings.sandbox, settings.permission_profile)
     if objects(permissions.refusal(config, chosen), "sandbox"):
+        if chosen.sandbox["type"] == "dangerFullAccess" and settings.approval_policy == "never":
+            raise RpcError(
+                'failed to load configuration: `approval_policy = "never"` cannot be used because requirements do not '
+                "allow full access, and the agent could then neither write nor ask to"
+            )
         chosen = permissions.permitted(config, chosen, settings.cwd)
     if settings.model in requirements.get("auto_review", "required_on_models", default=()):
         settings = settings._replace(reviewer="auto_review")
