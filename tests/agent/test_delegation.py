@@ -96,6 +96,26 @@ async def test_a_child_runs_under_its_parents_present_sandbox(rig, server, famil
     assert [path.name for path in rig.cwd.iterdir()] == ["allowed"]
 
 
+@pytest.mark.differs("a role can only narrow the sandbox")
+@pytest.mark.parametrize(("parents", "roles"), [("workspace-write", "read-only"), ("read-only", "danger-full-access")])
+async def test_a_role_narrows_the_sandbox_and_never_widens_it(rig, server, model, parents, roles):
+    (rig.home / "role.toml").write_text(f'sandbox_mode = "{roles}"')
+    config = {"agents.careful": {"description": "d", "config_file": "role.toml"}}
+    family = Family(server, model, await server.thread(sandbox=parents, config=config))
+    family.child.append(respond(shell("touch refused")))
+    await ended(server, await family.spawn(agent_type="careful"))
+    assert "Read-only file system" in prompt(family.child_requests[-1])
+
+
+@pytest.mark.differs("a child ends with its parent")
+async def test_a_working_agent_stops_when_its_parent_is_archived(server, family):
+    family.child.append(stall(text("busy")))
+    child = await family.spawn()
+    await server("thread/archive", {"threadId": family.thread})
+    assert (await ended(server, child))[0]["status"] == "interrupted"
+    assert (await server("thread/loaded/list", {}))["data"] == []
+
+
 @pytest.mark.differs("the wording of refusals is ours")
 async def test_an_agent_reaches_no_other_thread_and_no_more_than_its_limit(server, model):
     stranger = await server.thread()

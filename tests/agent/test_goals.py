@@ -51,6 +51,16 @@ async def test_the_model_creates_and_reads_a_goal(server, model):
     assert json.loads(completed)["goal"]["status"] == "complete"
 
 
+async def test_a_budget_that_runs_out_inside_a_turn_tells_the_model(server, model):
+    model.will(respond(call("get_goal", {}), input_tokens=500))
+    thread = await server.thread()
+    await set_goal(server, thread, objective="x", tokenBudget=100)
+    await ended(server, thread)
+    assert (await goal_of(server, thread))["status"] == "budgetLimited"
+    last = model.requests[1]["input"][-1]
+    assert (last["role"], "budget" in last["content"][0]["text"]) == ("user", True)
+
+
 async def test_a_failed_turn_blocks_the_goal(server, model):
     model.will(fail(500))
     thread = await server.thread()

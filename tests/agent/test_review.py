@@ -55,10 +55,15 @@ async def test_a_branch_is_reviewed_from_its_merge_base_by_the_review_model(rig,
     git("commit", "--allow-empty", "-qm", "base")
     git("switch", "-qc", "feature")
     git("commit", "--allow-empty", "-qm", "change")
+    # The branch `stale` is behind its upstream, whose commit is not under review.
+    git("branch", "stale", "main")
+    git("commit", "--allow-empty", "-qm", "more")
+    git("branch", "-f", "main", "HEAD~")
+    git("branch", "-qu", "main", "stale")
     rig.configure('review_model = "critic"')
     server = await rig.start()
     thread = await server.thread()
-    await server("review/start", {"threadId": thread, "target": {"type": "baseBranch", "branch": "main"}})
+    await server("review/start", {"threadId": thread, "target": {"type": "baseBranch", "branch": "stale"}})
     await ended(server, thread)
     assert git("rev-parse", "main") in prompt(model.requests[0])
     assert model.requests[0]["model"] == "critic"

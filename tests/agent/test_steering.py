@@ -78,6 +78,18 @@ async def test_turn_settings_apply_from_the_next_step_to_the_end_of_the_turn(ser
     assert [request.get("reasoning", {}).get("effort") for request in model.requests] == [None, "high", None]
 
 
+@pytest.mark.differs("it applies to calls of the response that is streaming too")
+async def test_a_new_reviewer_judges_the_rest_of_the_turn(server, model):
+    thread = await server.thread(approvalPolicy="on-request")
+    escalated = shell("true", sandbox_permissions="require_escalated", justification="why")
+    turn, release = await held_turn(server, model, thread, then=[escalated])
+    await server("turn/settings/update", {"threadId": thread, "turnId": turn, "approvalsReviewer": "auto_review"})
+    release.set()
+    await ended(server, thread)
+    assert server.events("item/autoApprovalReview/started")
+    assert not server.events("item/commandExecution/requestApproval")
+
+
 async def test_a_thread_without_an_environment_runs_no_commands(rig, server, model):
     thread = await server.thread()
     for name, params in (("with", {}), ("without", {"environments": []})):

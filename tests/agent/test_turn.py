@@ -25,6 +25,18 @@ async def test_each_request_extends_the_last_and_carries_reasoning(server, model
     assert [item["encrypted_content"] for item in second["input"] if item["type"] == "reasoning"] == ["opaque"]
 
 
+async def test_reasoning_streams_as_a_summary_and_as_text(server, model):
+    added, *summary, done = reasoning("in short")
+    done["item"]["content"] = [{"type": "reasoning_text", "text": "at length"}]
+    whole = {"type": "response.reasoning_text.delta", "delta": "at length", "content_index": 0}
+    model.will(respond([added, *summary, whole, done]))
+    item = (await server.turn(await server.thread()))["items"][1]
+    assert (item["summary"], item["content"]) == (["in short"], ["at length"])
+    assert [event["summaryIndex"] for event in server.events("item/reasoning/summaryPartAdded")] == [0]
+    assert [event["delta"] for event in server.events("item/reasoning/summaryTextDelta")] == ["in short"]
+    assert [event["delta"] for event in server.events("item/reasoning/textDelta")] == ["at length"]
+
+
 async def test_a_failure_is_typed_and_leaves_the_thread_usable(server, model):
     model.will(fail(500))
     thread = await server.thread()

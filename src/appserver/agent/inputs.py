@@ -18,13 +18,17 @@ _IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RI
 
 def check_input(inputs: list[UserInput]) -> None:
     for part in inputs:
-        # The provider would fetch it, and a dead link would fail every later request of the thread.
-        if part["type"] in ("image", "audio") and str(part.get("url", ""))[:6].lower().startswith(("http:", "https:")):
+        if part["type"] in ("image", "audio") and is_remote(str(part.get("url", ""))):
             raise RpcError(f"remote {part['type']} URLs are not supported; use an inline data URL instead")
     size = sum(len(part["text"]) for part in inputs if part["type"] == "text")
     if size > MAX_INPUT_CHARS:
         data = {"input_error_code": "input_too_large", "max_chars": MAX_INPUT_CHARS, "actual_chars": size}
         raise RpcError(f"Input exceeds the maximum length of {MAX_INPUT_CHARS} characters.", INVALID_PARAMS, data)
+
+
+def is_remote(url: str) -> bool:
+    """The provider would fetch it, and a dead link would fail every later request of the thread."""
+    return url[:6].lower().startswith(("http:", "https:"))
 
 
 def text_input(text: str) -> list[UserInput]:

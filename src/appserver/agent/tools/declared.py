@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.capability import Capability
+from appserver.agent.inputs import is_remote
 from appserver.agent.tool import Tool, ToolCall, ToolOutput
 from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import now_ms
@@ -124,7 +125,7 @@ async def _call(turn: TurnRun, call: ToolCall) -> ToolOutput:
     try:
         given = await turn.ask("item/tool/call", {"callId": call.id, **asked})
         answer = given or _failure("dynamic tool response was invalid")
-        if any(each.get("imageUrl", "").startswith(("http:", "https:")) for each in answer["contentItems"]):
+        if any(is_remote(each.get("imageUrl") or each.get("audioUrl", "")) for each in answer["contentItems"]):
             answer = _failure("remote image URLs are not supported; use an inline data URL instead")
     finally:
         status = "completed" if answer["success"] else "failed"
