@@ -3,8 +3,10 @@ import asyncio
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing import fail, patch, reasoning, respond, shell, stall, text
+from appserver.testing import call, fail, patch, reasoning, respond, shell, stall, text
 from support.events import Mirror, events, history, reaches, subscribe
+from support.mcp_setup import SAMPLE, stdio
+from support.reference import REFERENCE
 
 pytestmark = pytest.mark.differs("Codex has no event stream")
 
@@ -205,3 +207,31 @@ async def test_many_missed_deltas_are_replayed_in_order(rig, model):
     replayed = [each["typedEvent"]["params"] for each in events(server, since)]
     assert [each["delta"] for each in replayed] == deltas
     assert [each["eventId"] for each in replayed] == [each["event"]["eventId"] for each in live]
+
+
+async def test_a_thread_that_codex_wrote_has_events_too(rig, model):
+    codex = await rig.start(command=REFERENCE)
+    model.will(respond(reasoning("hm"), shell("echo out")))
+    await codex.turn(thread := await codex.thread())
+    await codex.close()
+    server = await rig.start()
+    await subscribe(server, thread, 0)
+    await reaches(server, "turn/completed")
+    await server("thread/resume", {"threadId": thread})
+    await reaches(server, "turn/completed", turn=await server.begin(thread))
+    mirror = Mirror().take(*events(server))
+    assert mirror.history() == await history(server, thread)
+    assert {item["status"] for item in mirror.canonical.values()} == {"completed"}
+
+
+async def test_what_is_typed_into_a_form_is_no_part_of_its_approval(rig, model):
+    rig.configure(tables=stdio("s", SAMPLE))
+    server = await rig.start()
+    server.answer = lambda request: {"action": "accept", "content": {"colour": "teal", "pin": "hunter2"}}
+    await subscribe(server, thread := await server.thread(approvalPolicy="on-request"), 0)
+    model.will(respond(call("ask", {}, "mcp__s")))
+    await server.turn(thread)
+    await reaches(server, "turn/completed")
+    items = {item["kind"]: item["payload"] for item in Mirror().take(*events(server)).canonical.values()}
+    assert (items["approval"]["decision"], items["mcpToolCall"]["output"]["text"]) == ("approved", "teal")
+    assert "hunter2" not in str(events(server)) + next(rig.home.rglob("rollout-*")).read_text()

@@ -6,6 +6,7 @@ import pytest
 
 from appserver import Client, RpcError
 from appserver.testing import call, respond, shell, stall, text
+from support.mcp_setup import TINY, stdio
 
 pytestmark = pytest.mark.differs("the library is ours")
 
@@ -51,6 +52,20 @@ async def test_only_a_clear_yes_approves(rig, model, options):
         await finish(client, thread)
     assert len(model.tool_outputs()) == 1
     assert not (rig.cwd / "made").exists()
+
+
+@pytest.mark.parametrize("decision", [False, True, "acceptForSession"])
+async def test_one_callback_decides_on_mcp_tools_and_permissions(rig, model, decision):
+    rig.configure(tables="[features]\nrequest_permissions_tool = true\n" + stdio("s", TINY))
+    touch, wanted = call("risky_touch", {}, "mcp__s"), {"file_system": {"write": [str(rig.user)]}}
+    model.will(respond(touch), respond(call("risky_touch", {}, "mcp__s")))
+    model.will(respond(call("request_permissions", {"permissions": wanted})), respond(shell("touch ../user/made")))
+    asked = []
+    async with Client.in_process(on_approval=lambda request: asked.append(request) or decision) as client:
+        thread = await client.start_thread(cwd=str(rig.cwd), sandbox="workspace-write", approvalPolicy="on-request")
+        await finish(client, thread)
+    assert len(asked) == (2 if decision == "acceptForSession" else 3)
+    assert [(rig.cwd / "touched").exists(), (rig.user / "made").exists()] == [bool(decision)] * 2
 
 
 async def test_other_requests_go_to_their_own_callback(rig, model):

@@ -176,9 +176,11 @@ class LiveThread(Owner):
         finally:
             del self._questions[question]
             if asked:
+                # What the user typed into a form is for the MCP server alone.
+                kept = answer and {name: value for name, value in answer.items() if name != "content"}
                 # The next record fails the turn, if the disk is still full.
                 with contextlib.suppress(OSError):
-                    self.commit(records.ApprovalAnswered(asked.turn_id, asked.id, answer, now_ms()))
+                    self.commit(records.ApprovalAnswered(asked.turn_id, asked.id, kept, now_ms()))
             self._threads.unload_when_idle(self)
             self.notify("serverRequest/resolved", {"requestId": question.id})
             self._update_activity()
