@@ -3,10 +3,13 @@
 import asyncio
 import os
 
+import orjson
 import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, fail, respond, text
+from appserver.threads.forking import MAX_COPIED_BYTES
+from appserver.threads.rollout.encode import aside
 from support.history import chat, codex_129, coding_turn, fork, heard, listed, path_of, prompts, read, resume
 from support.reference import REFERENCE
 
@@ -165,6 +168,26 @@ async def test_codex_resumes_our_fork(rig, server, model, version):
     assert prompts((await resume(codex, forked))["thread"]) == ["one", "aside"]
     await go_on(codex, forked, "from Codex")
     assert heard(model) == ["one", "aside", "from Codex"]
+
+
+async def test_codex_resumes_our_fork_of_a_long_thread(rig, server, model):
+    thread, _ = await chat(server, "one")
+    path = await path_of(server, thread)
+    await server.close()
+    last = orjson.loads(path.read_bytes().splitlines()[-1])
+    with path.open("ab") as file:
+        for step in range(1, (MAX_COPIED_BYTES >> 20) + 1):
+            head = {"timestamp": last["timestamp"], "ordinal": last["ordinal"] + step}
+            file.write(orjson.dumps(head | aside({"padding": "x" * (1 << 20)})) + b"\n")
+    ours = await rig.start()
+    forked = await fork(ours, thread)
+    assert os.path.getsize(forked["path"]) < 1 << 20
+    await ours.close()
+    codex = await start(rig, "0.173")
+    await resume(codex, thread)
+    assert prompts((await resume(codex, forked["id"]))["thread"]) == ["one"]
+    await go_on(codex, forked["id"], "two")
+    assert heard(model) == ["one", "two"]
 
 
 async def test_a_rollback_by_codex_129_holds_here(rig, model):

@@ -94,31 +94,43 @@ async def test_corrupt_rollouts_hide_no_other_and_unknown_lines_are_kept(rig):
     assert path.read_bytes().startswith(before)
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 4096)])
+@pytest.mark.parametrize("damage", ["removed", "overwritten", "torn", "unwritable"])
 async def test_a_lost_index_is_rebuilt_with_all_that_the_user_set(rig, server, damage):
     thread, _ = await chat(server, "one")
     await server("thread/name/set", {"threadId": thread, "name": "Kept"})
     await server("thread/metadata/update", {"threadId": thread, "gitInfo": {"branch": "kept"}})
     await listed(server)
     await server.close()
-    damage(rig.home / "appserver/index-v1.sqlite")
+    index = rig.home / "appserver/index-v1.sqlite"
+    if damage in ("removed", "unwritable"):
+        index.unlink()
+    else:
+        index.write_bytes(index.read_bytes()[: 4096 if damage == "torn" else 0] + b"junk" * 40_960)
+    if damage == "unwritable":
+        index.mkdir(0o700)
     (hit,) = (await (await rig.start())("thread/search", {"searchTerm": "one"}))["data"]
     assert (hit["thread"]["name"], hit["thread"]["gitInfo"]["branch"]) == ("Kept", "kept")
     private = [*rig.home.rglob("rollout-*"), rig.home / "sessions", *(rig.home / "appserver").glob("*.sqlite*")]
     assert {path.stat().st_mode & 0o077 for path in private} == {0}
 
 
-async def test_a_write_that_fails_ends_the_turn_clearly_and_tears_nothing(rig, server, model):
+@pytest.mark.parametrize("room", [0, 4000])
+async def test_a_write_that_fails_ends_the_turn_clearly_and_tears_nothing(rig, server, model, room):
     thread, _ = await chat(server, "one")
     path, unlimited = await path_of(server, thread), resource.RLIM_INFINITY
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (path.stat().st_size + 4000, unlimited))
-    model.will(respond(text("long " * 2000)))
+
+    def fill_the_disk(_):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (path.stat().st_size + room, unlimited))
+        return respond(text("long " * 2000))
+
+    model.will(fill_the_disk)
     failed = await server.turn(thread, "two")
     assert (failed["status"], "cannot save the thread" in failed["error"]["message"]) == ("failed", True)
     assert path.read_bytes().endswith(b"}\n")
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     assert (await server.turn(thread, "three"))["status"] == "completed"
-    assert prompts(await read(server, thread)) == ["one", "two", "three"]
+    stored = await read(server, thread)
+    assert (prompts(stored), stored["turns"][1]["error"]) == (["one", "two", "three"], failed["error"])
 
 
 async def test_24_servers_share_one_home(rig):
@@ -148,3 +160,15 @@ async def test_a_long_compacted_thread_resumes_in_little_memory(rig, model):
     with open(f"/proc/{server.process.pid}/status") as status:
         peak = next(int(row.split()[1]) for row in status if row.startswith("VmHWM"))
     assert peak * 1024 < os.path.getsize(path) / 2
+
+
+async def test_unloaded_threads_hold_no_descriptor_and_no_lock(rig, server):
+    async def come_and_go():
+        thread, _ = await chat(server, "one")
+        await server("thread/unsubscribe", {"threadId": thread})
+        await server.event("thread/closed", threadId=thread)
+
+    await asyncio.gather(*(come_and_go() for _ in range(10)))
+    held = [os.path.realpath(entry) for entry in os.scandir(f"/proc/{server.process.pid}/fd")]
+    assert [path for path in held if path.endswith((".jsonl", ".lock"))] == []
+    assert os.listdir(rig.home / "thread-writer-locks") == [".coordination.lock"]

@@ -224,11 +224,12 @@ async def test_a_revert_drops_turns_but_not_from_a_fork(rig, server, model):
 @pytest.mark.differs("Codex 0.173 has no rollback")
 async def test_a_rollback_undoes_a_compaction_and_may_drop_everything(server, model):
     thread, _ = await chat(server, "one")
-    model.will(respond(text("the summary")))
+    model.will(respond(text("the summary"), input_tokens=900))
     since = len(server.log)
     await server("thread/compact/start", {"threadId": thread})
     await server.event("turn/completed", since)
     assert len((await server("thread/rollback", {"threadId": thread, "numTurns": 1}))["thread"]["turns"]) == 1
+    assert server.events("thread/tokenUsage/updated")[-1]["tokenUsage"]["last"]["inputTokens"] == 10
     await server.turn(thread, "two")
     assert heard(model) == ["one", "two"]
     assert (await server("thread/rollback", {"threadId": thread, "numTurns": 9}))["thread"]["turns"] == []

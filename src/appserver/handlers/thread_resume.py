@@ -143,7 +143,7 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         dynamic_tools=source.dynamic_tools,
         history_mode=source.history_mode,
     )
-    thread = await forking.fork(threads, cut, origin, settings, ephemeral=ephemeral)
+    thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
     configure(thread, params)
     with thread.busy():
         if not ephemeral:

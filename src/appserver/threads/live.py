@@ -48,6 +48,8 @@ class LiveThread(Owner):
         self.observers: list[Observer] = []
         self.unfinished = Unfinished()
         self._unobserved: list[tuple[int, records.Record]] | None = None
+        # The end of a turn for which the disk had no room. It is stored ahead of the next record.
+        self._unsaved_end: tuple[int, records.TurnEnded] | None = None
         self._holds = 0
         self._is_new = True
         self.status: ThreadStatus = {"type": "idle"}
@@ -75,6 +77,10 @@ class LiveThread(Owner):
         first, last = self.sequence + 1, self.sequence + records.width(record)
         if self.rollout:
             try:
+                if self._unsaved_end:
+                    number, ended = self._unsaved_end
+                    self.rollout.append(lines_of(ended, self.id, None), number, last)
+                    self._unsaved_end = None
                 self.rollout.append(lines_of(record, self.id, self.history.settings), first, last)
             except OSError as error:
                 raise OSError(error.errno, f"cannot save the thread: {error.strerror}", self.rollout.path) from None
@@ -96,6 +102,7 @@ class LiveThread(Owner):
             record.turn["error"] = record.turn["error"] or TurnFailure(str(error)).view()
         if not first:
             first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
+            self._unsaved_end = self._unsaved_end or (first, record)
         later, self._unobserved = self._unobserved or [], None
         if self.rollout and record.turn["status"] != "interrupted":
             self.app.get(ReadStates).turn_ended(
@@ -187,6 +194,7 @@ class LiveThread(Owner):
 
     def subscribe(self, peer: Peer) -> None:
         if peer.closed:
+            self._threads.unload_when_idle(self)
             return
         self.subscribers.add(peer)
         peer.get(_Subscriptions).threads.add(self)

@@ -75,16 +75,38 @@ class Threads:
         if thread := self.loaded.get(thread_id):
             self.unload_when_idle(thread)
             return thread
-        task = self._changing[thread_id] = self.app.spawn(_outcome(load(self, thread_id, path)))
-        task.add_done_callback(lambda _: self._changing.pop(thread_id))
-        outcome = await asyncio.shield(task)
+        return await self.bring(thread_id, load(self, thread_id, path))
+
+    async def bring(self, thread_id: str, loading: Awaitable[LiveThread]) -> LiveThread:
+        """Loading goes on if its caller is cancelled, since it holds a lock. The thread then unloads again."""
+        is_wanted = True
+
+        async def run() -> LiveThread | Exception:
+            try:
+                thread = await loading
+            except Exception as error:
+                return error
+            finally:
+                del self._changing[thread_id]
+            if not is_wanted:
+                self.unload_when_idle(thread)
+            return thread
+
+        task = self._changing[thread_id] = self.app.spawn(run())
+        try:
+            outcome = await asyncio.shield(task)
+        except asyncio.CancelledError:
+            is_wanted = False
+            if thread := self.loaded.get(thread_id):
+                self.unload_when_idle(thread)
+            raise
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
     async def settled(self, thread_id: str) -> None:
         """Waits while this thread is loading or unloading."""
-        while task := self._changing.get(thread_id):
+        while (task := self._changing.get(thread_id)) and not task.done():
             await asyncio.wait([task])
 
     async def read(self, thread_id: str, work: Callable[[StoredThread], T], missing: str | None = None) -> T:
@@ -177,7 +199,10 @@ class Threads:
         async def close() -> None:
             from appserver.threads.reader import Reader
 
-            await thread.aclose()
+            try:
+                await thread.aclose()
+            finally:
+                del self._changing[thread.id]
             if thread.rollout:
                 self.app.get(Reader).forget(thread.rollout.path)
             self.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": {"type": "notLoaded"}})
@@ -189,20 +214,11 @@ class Threads:
         if self.loaded.get(thread.id) is thread:
             del self.loaded[thread.id]
             self._cancel_timer(thread.id)
-            task = self._changing[thread.id] = self.app.spawn(close())
-            task.add_done_callback(lambda _: self._changing.pop(thread.id))
+            self._changing[thread.id] = self.app.spawn(close())
 
     async def aclose(self) -> None:
-        while self.loaded or self._changing:
+        while self.loaded or not all(task.done() for task in self._changing.values()):
             threads, self.loaded = list(self.loaded.values()), {}
             for thread_id in list(self._timers):
                 self._cancel_timer(thread_id)
             await asyncio.gather(*(thread.aclose() for thread in threads), *map(self.settled, list(self._changing)))
-
-
-async def _outcome(work: Awaitable[T]) -> T | Exception:
-    """A refusal is for the caller to report, and no failure of the task."""
-    try:
-        return await work
-    except Exception as error:
-        return error

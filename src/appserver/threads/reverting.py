@@ -19,23 +19,28 @@ if TYPE_CHECKING:
 async def revert(thread: LiveThread, choose: Callable[[StoredThread], list[Span]]) -> None:
     """`choose` gives the turns to drop: one, and all after it."""
 
-    def work(stored: StoredThread) -> tuple[list[str], list[dict[str, Any]]]:
+    def work(stored: StoredThread) -> tuple[list[Span], list[dict[str, Any]]]:
         spans = choose(stored)
-        return [span.turn["id"] for span in spans], stored.history(spans[0].start).context if spans else []
+        return spans, stored.history(spans[0].start).context if spans else []
 
     while True:
         seen = thread.sequence
-        turn_ids, left = await thread.app.get(Threads).read(thread.id, work)
+        dropped, left = await thread.app.get(Threads).read(thread.id, work)
         if thread.active_turn_id:
             raise RpcError("Cannot rollback while a turn is in progress.")
         if thread.sequence == seen:
             break
-    if not turn_ids:
+    if not dropped:
         return
-    context = thread.history.context
+    turn_ids, context = [span.turn["id"] for span in dropped], thread.history.context
     asked = sum(item.get("role") == "user" for item in context[len(left) :])
     is_countable = asked == len(turn_ids) and context[: len(left)] == left
     thread.commit(records.Reverted(turn_ids, None if is_countable else left))
     thread.history.context = left
     thread.app.get(ReadStates).reverted(thread.id, turn_ids)
+    if usage := thread.history.usage:
+        # The tokens stay spent, but they no longer fill the context.
+        earlier = dropped[0].usage
+        last: Any = earlier.usage["last"] if earlier else dict.fromkeys(usage["last"], 0)
+        thread.commit(records.UsageCounted(earlier.turn_id if earlier else turn_ids[0], {**usage, "last": last}))
     await thread.sync()

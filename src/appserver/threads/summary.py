@@ -46,9 +46,10 @@ def summarize(chain: Chain) -> Summary:
         decoder.decode(kind, data, position)
     updated = status.st_mtime_ns // 1_000_000
     try:
-        recency = milliseconds(orjson.loads(latest["task_started"][4])["timestamp"])
+        last_turn = milliseconds(orjson.loads(latest["task_started"][4])["timestamp"])
     except UNREADABLE:
-        recency = chain.origin.created_ms
+        last_turn = 0
+    recency = max(last_turn, chain.origin.created_ms)
     preview = first_preview(chain, END)
     view = bare_view(chain.path, chain.origin, decoder.settings, preview or "", updated, recency)
     return Summary(view, updated, recency, preview is not None)

@@ -100,7 +100,10 @@ class Scanner:
                 self._pending[path], self._order = File(*file), None
         if known:
             with transaction(self.db):
-                self.db.executemany("DELETE FROM rollouts WHERE path = ?", [(path,) for path in known])
+                for path in known:
+                    self.db.execute("DELETE FROM rollouts WHERE path = ?", [path])
+                    if name := name_of(path):
+                        tables.forget_messages(self.db, name.thread_id)
 
     def next_pending(self, order: Callable[[File], Any]) -> File | None:
         """The last in `order` of the files that wait to be indexed."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
+from appserver.threads.database import transaction
 from appserver.threads.matching import one_line
 from appserver.threads.rollout.chain import read_meta
 from appserver.threads.rollout.decode import UNREADABLE
@@ -51,7 +53,8 @@ END
 """
 PUT_ROLLOUT = f"REPLACE INTO rollouts VALUES ({', '.join('?' * 19)})"
 _SUB_AGENT_KINDS = {"review": "subAgentReview", "compact": "subAgentCompact", "thread_spawn": "subAgentThreadSpawn"}
-_TURNS_AT_ONCE = 50
+_DELETE_TURN = "DELETE FROM messages WHERE id = ? AND position = ? AND turn = ?"
+_TURNS_AT_ONCE = 20
 
 
 class File(NamedTuple):
@@ -95,30 +98,29 @@ def _kind(source: Any) -> str:
     return _SUB_AGENT_KINDS.get(detail if isinstance(detail, str) else next(iter(detail)), "subAgentOther")
 
 
-def index_messages(db: Connection, reader: Reader, thread_id: str, file: File) -> None:
-    """Reads only the turns that are new, and the last one that was indexed, which may have grown."""
+def index_messages(db: Connection, reader: Reader, thread_id: str, file: File) -> Iterator[None]:
+    """Reads the turns that are new, and the last one that was indexed, which may have grown.
+
+    It yields after each batch, which is a transaction of its own, so that a long thread holds nobody up.
+    """
     try:
         stored = StoredThread(reader.chain(file.path))
         stored.catch_up()
-        spans = stored.outline.spans
-        known = db.execute(
-            "SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]
-        ).fetchall()
-        kept = {*known[:-1]} & {(span.start, span.turn["id"]) for span in spans}
-        outdated = [(thread_id, *turn) for turn in known if turn not in kept]
-        db.executemany("DELETE FROM messages WHERE id = ? AND position = ? AND turn = ?", outdated)
-        fresh = [span for span in spans if (span.start, span.turn["id"]) not in kept]
+        spans = {(span.start, span.turn["id"]): span for span in stored.outline.spans}
+        known = db.execute("SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]).fetchall()
+        if reverted := [(thread_id, *turn) for turn in known if turn not in spans]:
+            with transaction(db):
+                db.executemany(_DELETE_TURN, reverted)
+        whole = {*[turn for turn in known if turn in spans][:-1]}
+        fresh = [turn for turn in spans if turn not in whole]
         for first in range(0, len(fresh), _TURNS_AT_ONCE):
             batch = fresh[first : first + _TURNS_AT_ONCE]
-            items = stored.items(batch, messages_only=True)
-            db.executemany(
-                "INSERT INTO messages (id, position, turn, text) VALUES (?, ?, ?, ?)",
-                [
-                    (thread_id, span.start, span.turn["id"], one_line(text_of(item)))
-                    for span in batch
-                    for item in items[span.turn["id"]]
-                ],
-            )
+            items = stored.items([spans[turn] for turn in batch], messages_only=True)
+            rows = [(thread_id, *turn, one_line(text_of(item))) for turn in batch for item in items[turn[1]]]
+            with transaction(db):
+                db.executemany(_DELETE_TURN, [(thread_id, *turn) for turn in batch])
+                db.executemany("INSERT INTO messages (id, position, turn, text) VALUES (?, ?, ?, ?)", rows)
+            yield
     except (RpcError, OSError, *UNREADABLE) as error:
         log.info("a rollout is left out of searches", path=file.path, cause=str(error))
     db.execute("REPLACE INTO searchable VALUES (?, ?, ?)", (thread_id, file.changed, file.size))

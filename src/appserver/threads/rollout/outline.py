@@ -53,7 +53,18 @@ class Numbering:
 class Span:
     """A turn, the positions of its lines, and the ordinals at those positions."""
 
-    __slots__ = ("before", "end", "end_ordinal", "number", "reach", "start", "start_ordinal", "turn", "unnamed")
+    __slots__ = (
+        "before",
+        "end",
+        "end_ordinal",
+        "number",
+        "reach",
+        "start",
+        "start_ordinal",
+        "turn",
+        "unnamed",
+        "usage",
+    )
 
     def __init__(self, turn: Turn, start: int, ordinal: int, unnamed: int) -> None:
         self.turn, self.unnamed = turn, unnamed
@@ -61,6 +72,8 @@ class Span:
         self.start_ordinal = self.end_ordinal = ordinal
         # A command that outlives its turn completes past the turn's end.
         self.reach = start
+        # The last count before it began.
+        self.usage: records.UsageCounted | None = None
         # Its first number, and a number before that and before every command that was running at its start.
         self.number = self.before = 0
 
@@ -129,6 +142,7 @@ class Outline:
                         self._open.end = position
                 self._open = self.by_id[turn["id"]] = Span(turn, position, ordinal, unnamed)
                 self._open_id = b'"turn_id":%s' % orjson.dumps(turn["id"])
+                self._open.usage = self.usage
                 self.spans.append(self._open)
             case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]):
                 span.turn = turn

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import Turn, TurnItemsView
 
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | {"task_started", "turn_started"}
+_ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
 _ITEM_ID = re.compile(rb'"turn_id":"([^"]*)","item":\{"type":"(\w+)","id":"([^"]*)"')
 
@@ -61,7 +62,7 @@ class StoredThread:
         for position, kind, _, ours, data in self.chain.lines(spans[0].start, end):
             if ours == b"0" or kind not in _SHOWN_KINDS:
                 continue
-            if kind in ITEM_KINDS and (head := _ITEM_ID.search(data, 0, 400)):
+            if (messages_only or kind == "item_started") and (head := _ITEM_ID.search(data, 0, 400)):
                 if messages_only and not head[2].endswith(b"Message"):
                     continue
                 # Nearly every item completes, so its start only keeps its place until then.
@@ -69,7 +70,7 @@ class StoredThread:
                     found.get(head[1].decode(), {}).setdefault(head[3].decode(), data)
                     continue
             for record in decode(kind, data, position):
-                if isinstance(record, records.ItemCompleted | records.ItemStarted) and record.turn_id in found:
+                if isinstance(record, _ITEM_RECORDS) and record.turn_id in found:
                     item = record.item
                     if not messages_only or item["type"] in ("userMessage", "agentMessage"):
                         found[record.turn_id][item["id"]] = item
