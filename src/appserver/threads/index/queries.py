@@ -98,7 +98,9 @@ class _Search:
         self.is_done = all(time.monotonic() < deadline for _ in self._work)
         new = slice(len(self.results), self.selection.size)
         views = _views(self._app, self.rows[new]) if self.rows[new] else []
-        self.results += [{"thread": view, "snippet": text} for view, text in zip(views, self._snippets[new], strict=True)]
+        self.results += [
+            {"thread": view, "snippet": text} for view, text in zip(views, self._snippets[new], strict=True)
+        ]
         return self.results[new]
 
     def _find(self, scanner: Scanner) -> Iterator[None]:

@@ -107,7 +107,9 @@ def index_messages(db: Connection, reader: Reader, thread_id: str, file: File) -
         stored = StoredThread(reader.chain(file.path))
         stored.catch_up()
         spans = {(span.start, span.turn["id"]): span for span in stored.outline.spans}
-        known = db.execute("SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]).fetchall()
+        known = db.execute(
+            "SELECT DISTINCT position, turn FROM messages WHERE id = ? ORDER BY 1", [thread_id]
+        ).fetchall()
         if reverted := [(thread_id, *turn) for turn in known if turn not in spans]:
             with transaction(db):
                 db.executemany(_DELETE_TURN, reverted)
