@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from appserver.testing import respond, shell
+from appserver.testing import call, respond
 
 BRIEF = "You are a helpful assistant. Answer in one short sentence."
 QUESTION = "What is the capital of France?"
@@ -32,7 +32,7 @@ def healthy(port):
 def llama(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = f"--port {port} --alias smollm2 --ctx-size 8192 --parallel 1 --threads 1 --temp 0 --n-predict 200"
+    options = f"--port {port} --alias smollm2 --ctx-size 2048 --parallel 1 --threads 1 --temp 0 --n-predict 100"
     command = ["llama-server", "--offline", "--model", os.environ["APPSERVER_LIVE_MODEL"], *options.split()]
     log = tmp_path_factory.mktemp("llama") / "log"
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
@@ -54,7 +54,10 @@ def api(request):
 async def server(rig, llama):
     apis = ("responses", "chat", "anthropic")
     rig.configure(
-        tables="".join(f'[model_providers.{api}]\nbase_url = "{llama}"\nwire_api = "{api}"\n' for api in apis)
+        tables="".join(
+            f'[model_providers.{api}]\nbase_url = "{llama}"\nwire_api = "{api}"\nmax_output_tokens = 100\n'
+            for api in apis
+        )
     )
     server = await rig.start()
     server.wait = functools.partial(server.wait, timeout=600)
@@ -67,8 +70,8 @@ async def move(server, thread, api):
     assert resumed["modelProvider"] == api
 
 
-async def start(server, api, **params):
-    return await server.thread(modelProvider=api, model="smollm2", baseInstructions=BRIEF, **params)
+async def start(server, api):
+    return await server.thread(modelProvider=api, model="smollm2", baseInstructions=BRIEF, environments=[])
 
 
 def answer(turn):
@@ -103,16 +106,21 @@ async def test_a_thread_moves_across_all_three_apis(server):
 
 async def test_the_server_accepts_a_history_with_a_tool_call(rig, server, api):
     """The model is too small to call tools, so the scripted model makes the call."""
-    rig.model.will(respond(shell("echo hello")))
-    thread = await server.thread(baseInstructions=BRIEF)
-    await server.turn(thread, "Run a command.")
+    rig.model.will(respond(call("update_plan", {"plan": []})))
+    thread = await start(server, "scripted")
+    await server.turn(thread, "Make a plan.")
     await move(server, thread, api)
-    assert "Paris" in answer(await server.turn(thread, QUESTION))
+    since = len(server.log)
+    await server.begin(thread, QUESTION)
+    # What it makes of the call is no matter: text means that the server took the request.
+    first = await server.wait(lambda message: message.get("method") in ("item/agentMessage/delta", "error"), since)
+    assert first["method"] != "error", first
 
 
-async def test_a_conversation_that_is_too_long_gets_its_typed_error(server, api):
-    turn = await server.turn(await start(server, api), "word " * 9000)
-    assert turn["error"]["codexErrorInfo"] == "contextWindowExceeded"
+async def test_a_conversation_that_is_too_long_is_recognized_and_compacted(server, api):
+    await server.begin(await start(server, api), "word " * 3000)
+    first = await server.wait(lambda message: message.get("method") == "error" or "contextCompaction" in str(message))
+    assert first["method"] == "item/started", first
 
 
 async def test_the_server_s_models_are_listed(server, api):

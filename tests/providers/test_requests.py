@@ -153,3 +153,10 @@ async def test_the_built_in_ollama_provider_and_a_wrong_wire_api(rig, model):
     assert posts(model)[0].path == "/v1/chat/completions"
     with pytest.raises(RpcError, match="wire_api must be one of responses, chat, anthropic"):
         await server.thread()
+
+
+@pytest.mark.differs("Codex speaks only the Responses API")
+async def test_a_chat_provider_needs_an_address(rig):
+    rig.configure(tables='[model_providers.lost]\nwire_api = "chat"')
+    server = await rig.start()
+    assert "needs a `base_url`" in (await server.turn(await server.thread(modelProvider="lost")))["error"]["message"]

@@ -12,6 +12,7 @@ from websockets.exceptions import ConnectionClosed
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import HttpReply, respond, stall, text
+from support.reference import REFERENCE
 
 AUDIO = {"data": "AAECAw==", "sampleRate": 24000, "numChannels": 1}
 
@@ -253,3 +254,7 @@ async def test_what_was_said_is_listed_after_a_restart(rig, server, api):
     assert (await page(eventId="unknown"))["coverage"] == "pending"
     with pytest.raises(RpcError, match="invalid realtime cursor"):
         await page(cursor="x")
+    await server.close()
+    codex = await rig.start(command=REFERENCE, env={"KEY": "sk-realtime"})
+    await codex("thread/resume", {"threadId": thread})
+    assert (await codex.turn(thread))["status"] == "completed"

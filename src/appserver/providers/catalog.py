@@ -156,10 +156,11 @@ def _from_codex(entry: Any) -> ModelInfo:
         default_effort=entry.get("default_reasoning_level"),
         images="image" in (entry.get("input_modalities") or ["image"]),
         fast=any(tier["id"] == "priority" for tier in entry.get("service_tiers") or ()),
-        hidden=entry.get("visibility", "list") != "list",
+        hidden=str(entry.get("visibility") or "").strip().lower() in ("hide", "none"),
         upgrade=(entry.get("upgrade") or {}).get("model"),
     )
 
 
 def _count(value: Any) -> int | None:
-    return value if type(value) is int and value > 0 else None
+    count = int(value or 0)
+    return count if 0 < count < 1 << 53 else None

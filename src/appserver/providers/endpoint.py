@@ -47,6 +47,9 @@ async def locate(provider: Provider, client: str = "appserver", rejected: Endpoi
         raise ModelError(
             f"provider `{provider.id}` needs a `base_url` and an `env_key`: cloud sign-in is not supported"
         )
+    # Most servers of this API are not OpenAI's, so a forgotten URL must not send their key there.
+    if provider.wire_api == "chat" and not (base_url or provider.is_openai):
+        raise ModelError(f"provider `{provider.id}` needs a `base_url`")
     headers = {"user-agent": user_agent(client)} | ({"anthropic-version": ANTHROPIC_VERSION} if anthropic else {})
     headers |= {name.lower(): value for name, value in table.get("http_headers", {}).items()}
     for name, variable in table.get("env_http_headers", {}).items():
