@@ -99,23 +99,14 @@ async def test_loaded_threads_come_in_pages(server):
     assert (first["data"] + rest["data"], rest["nextCursor"]) == (threads, None)
 
 
-@pytest.mark.parametrize(
-    ("method", "error"),
-    [
-        ("read", "thread not loaded:"),
-        ("turns/list", "thread not loaded:"),
-        ("resume", "no rollout found for thread id"),
-        ("fork", "no rollout found for thread id"),
-        ("archive", "no rollout found for thread id"),
-        ("unarchive", "no archived rollout found"),
-        ("delete", "no rollout found for thread id"),
-    ],
-)
-async def test_an_unknown_or_malformed_id_is_refused(server, method, error):
-    with pytest.raises(RpcError, match=error):
-        await server(f"thread/{method}", {"threadId": str(uuid.uuid4())})
-    with pytest.raises(RpcError, match=r"invalid (thread|session) id"):
-        await server(f"thread/{method}", {"threadId": "../config.toml"})
+async def test_an_unknown_or_malformed_id_is_refused(server):
+    errors = dict.fromkeys(("resume", "fork", "archive", "delete"), "no rollout found for thread id")
+    errors |= {"read": "thread not loaded:", "turns/list": "thread not loaded:", "unarchive": "no archived rollout"}
+    for method, error in errors.items():
+        with pytest.raises(RpcError, match=error):
+            await server(f"thread/{method}", {"threadId": str(uuid.uuid4())})
+        with pytest.raises(RpcError, match=r"invalid (thread|session) id"):
+            await server(f"thread/{method}", {"threadId": "../config.toml"})
 
 
 async def test_an_ephemeral_thread_leaves_nothing_behind(rig, server, model):
