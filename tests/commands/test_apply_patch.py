@@ -152,6 +152,7 @@ async def test_the_turn_diff_sums_its_patches_and_git_can_undo_it(rig, server, m
     assert files == {"a.txt": b"one\ntwo\n", "old é": b"a\r\nb"}
 
 
+@pytest.mark.differs("Codex reports no command for this script")
 async def test_a_patch_may_be_one_step_of_a_script_and_is_sandboxed_with_it(rig, server, model, file):
     steps = [f"apply_patch <<'EOF'\n{whole(body)}\nEOF" for body in (CHANGE, "*** Add File: ../user/x\n+x")]
     (item,) = await run(server, model, shell("\n".join(["cat a.txt", *steps])))
