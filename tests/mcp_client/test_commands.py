@@ -17,6 +17,7 @@ async def test_add_list_and_remove_agree_with_codex(rig):
     assert listed == json.loads(run(rig, "list", "--json", command=[CODEX]).stdout)
     assert (listed[0]["transport"]["args"], listed[0]["transport"]["env"]) == (["-y", "--url"], {"K": "V=1"})
     assert run(rig, "get", "a", "--json").stdout == run(rig, "get", "a", "--json", command=[CODEX]).stdout
+    assert not json.loads(run(rig, "get", "a", "--json", "-c", "mcp_servers.a.enabled=false").stdout)["enabled"]
     for shown in (run(rig, "list").stdout, run(rig, "get", "a").stdout):
         assert "K=*****" in shown
         assert "V=1" not in shown

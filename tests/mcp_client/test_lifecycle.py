@@ -30,6 +30,22 @@ async def test_broken_servers_do_not_hold_up_a_turn(rig, model):
     assert "heard" in str(model.tool_outputs())
 
 
+@pytest.mark.differs("our own limits and messages")
+async def test_floods_and_bad_settings_are_contained(rig):
+    floods = stdio("lines", "{x", command="yes", extra="") + stdio("endless", "/dev/zero", command="cat", extra="")
+    rig.configure(tables=stdio("s", TINY) + floods + '[mcp_servers.bad]\nurl = "http://[x"')
+    server = await rig.start()
+    thread = await server.thread()
+    assert "more than 64 MiB" in (await server.event(STATUS, name="endless", status="failed"))["error"]
+    assert len(await use(server, thread, "say", text="é" * 1_000_000)) == 1_000_000
+    started = time.monotonic()
+    for _ in range(100):
+        await use(server, thread, "pid")
+    assert time.monotonic() - started < 5
+    [bad] = (await server("mcpServerStatus/list", {"serverName": "bad"}))["data"]
+    assert "its configuration is not valid" in bad["toolsError"]
+
+
 async def test_the_grace_for_an_optional_server_can_be_longer(rig, model):
     late = stdio("s", "-c", f"sleep 2.5; exec {sys.executable} {TINY}", command="/bin/sh", extra="")
     rig.configure("mcp_optional_startup_grace_ms = 20000", late)

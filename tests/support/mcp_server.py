@@ -130,7 +130,10 @@ def serve_http(with_oauth):
     if with_oauth:
         registration = ClientRegistrationOptions(enabled=True, valid_scopes=["a", "b"], default_scopes=["a", "b"])
         auth = AuthSettings(
-            issuer_url=origin, resource_server_url=f"{origin}/mcp", client_registration_options=registration
+            issuer_url=origin,
+            validate_token_resource=False,
+            resource_server_url=f"{origin}/mcp",
+            client_registration_options=registration,
         )
         server = build(auth_server_provider=(authority := Authority()), auth=auth)
 

@@ -42,6 +42,6 @@ class Notify(Capability):
 
     async def _run(self, argv: list[str]) -> None:
         try:
-            await self.thread.app.get(Processes).run(argv)
+            await self.thread.app.get(Processes).run(argv, cwd=self.thread.settings.cwd, leave_daemons=True)
         except OSError as error:
             log.warning("the notify program failed", program=argv[0], cause=repr(error))

@@ -48,7 +48,6 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.tools.builtin:BuiltinTools": _always,
     "appserver.agent.planning.capability:Collaboration": _always,
     "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(thread.app, config),
-    "appserver.extensions.hooks.notify:Notify": lambda thread, config: config.get("notify"),
     "appserver.extensions.skills.capability:Skills": lambda thread, config: has_skills(
         thread.app, config, thread.settings.cwd
     ),

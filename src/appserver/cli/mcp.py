@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from appserver.cli.running import with_app
+from appserver.cli.running import with_app, with_overrides
 
 Name = Annotated[str, typer.Argument(help="The server's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -13,14 +13,14 @@ Registration = Annotated[
     typer.Option("--oauth-client-registration", help="How this login gets a client id."),
 ]
 
-group = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Manage MCP servers.")
-
 
 def register(root: typer.Typer, app_server: typer.Typer) -> None:
+    group = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Manage MCP servers.")
+    for command in (list_servers, get, add, remove, login, logout):
+        group.command(command.__name__.removesuffix("_servers"))(with_overrides(command))
     root.add_typer(group, name="mcp")
 
 
-@group.command("list")
 def list_servers(context: typer.Context, as_json: AsJson = False) -> None:
     """List the servers of the configuration and of plugins."""
     from appserver.extensions.mcp import commands
@@ -28,7 +28,6 @@ def list_servers(context: typer.Context, as_json: AsJson = False) -> None:
     with_app(context, lambda app: commands.list_servers(app, as_json))
 
 
-@group.command()
 def get(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
     """Show one server."""
     from appserver.extensions.mcp import commands
@@ -36,7 +35,6 @@ def get(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
     with_app(context, lambda app: commands.show(app, name, as_json))
 
 
-@group.command()
 def add(
     context: typer.Context,
     name: Name,
@@ -70,7 +68,6 @@ def add(
     with_app(context, lambda app: commands.add(app, name, table, registration))
 
 
-@group.command()
 def remove(context: typer.Context, name: Name) -> None:
     """Remove a server."""
     from appserver.extensions.mcp import commands
@@ -78,7 +75,6 @@ def remove(context: typer.Context, name: Name) -> None:
     with_app(context, lambda app: commands.remove(app, name))
 
 
-@group.command()
 def login(
     context: typer.Context,
     name: Name,
@@ -93,7 +89,6 @@ def login(
     with_app(context, lambda app: commands.log_in(app, name, wanted, registration, browser=not no_browser))
 
 
-@group.command()
 def logout(context: typer.Context, name: Name) -> None:
     """Forget a server's OAuth tokens."""
     from appserver.extensions.mcp import commands

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 _READ_BYTES = 1 << 16
+_FLOOD_BYTES, _FLOOD_BYTES_A_SECOND = 2048, 4 << 20
 _WIDE_PIPE_BYTES = 1 << 19
 
 
@@ -74,18 +75,23 @@ class Pipe:
                 return chunk
         return b""
 
-    def feed_to(self, take: Callable[[bytes], None]) -> None:
-        """Instead of `read`, for a reader that never has to wait. The last call is given no bytes."""
+    def feed_to(self, take: Callable[[bytes], bool]) -> None:
+        """Instead of `read`, for a reader that never has to wait. The last call is given no bytes.
 
-        def on_readable() -> None:
+        `take` says whether the bytes were of use. A flood of others is read slowly.
+        """
+
+        def on_readable(descriptor: int) -> None:
             with contextlib.suppress(BlockingIOError):
-                if self._descriptor is not None:
-                    if not (chunk := os.read(self._descriptor, _READ_BYTES)):
-                        self._unwatch()
-                    take(chunk)
+                chunk = os.read(descriptor, _READ_BYTES)
+                if not take(chunk) and len(chunk) > _FLOOD_BYTES:
+                    self._unwatch()
+                    self._loop.call_later(len(chunk) / _FLOOD_BYTES_A_SECOND, self.feed_to, take)
+                elif not chunk:
+                    self._unwatch()
 
         if self._descriptor is not None:
-            self._loop.add_reader(self._descriptor, on_readable)
+            self._loop.add_reader(self._descriptor, on_readable, self._descriptor)
 
     async def read_all(self, limit: int) -> bytes:
         """Reads to the end, and keeps the first `limit` bytes."""

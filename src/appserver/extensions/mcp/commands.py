@@ -51,9 +51,11 @@ async def show(app: App, name: str, as_json: bool) -> None:
 async def add(app: App, name: str, table: Json, registration: str | None) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_:@/.-]+", name):
         raise RpcError(f"invalid server name '{name}' (use letters, numbers, '-', '_', ':', '@', '/', '.')")
+    if problem := (spec := ServerSpec.of(name, table)).problem:
+        raise RpcError(problem)
     await edit_config(app, [Edit(("mcp_servers", name), table)])
     print(f"Added global MCP server '{name}'.")
-    status = await auth_status(app, ServerSpec.of(name, table))
+    status = await auth_status(app, spec)
     if status == "notLoggedIn":
         print("Detected OAuth support. Starting OAuth flow…")
         await log_in(app, name, None, registration, browser=True)

@@ -37,7 +37,7 @@ class Login:
 
     def __init__(self, app: App, config: Config, spec: ServerSpec) -> None:
         if not spec.url:
-            raise RpcError("OAuth login is only supported for streamable HTTP servers.")
+            raise RpcError(spec.problem or "OAuth login is only supported for streamable HTTP servers.")
         self._app, self._config, self._spec = app, config, spec
         self._settings: Json = spec.table.get("oauth", {})
         self.redirect = Redirect(app)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 from appserver.config.presence import has_plugins
-from appserver.config.shapes import MCP_SERVER, WrongValue, checked
+from appserver.config.shapes import MCP_SERVER, checked
 from appserver.config.tables import without_nulls
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 
@@ -62,7 +63,9 @@ class ServerSpec(NamedTuple):
     def of(cls, name: str, declared: Json, plugin_id: str | None = None, revision: object = None) -> ServerSpec:
         try:
             table = checked(without_nulls(declared), MCP_SERVER, None)
-        except (WrongValue, RecursionError) as error:
+            if "url" in table and urlsplit(table["url"]).scheme not in ("http", "https"):
+                raise ValueError("`url` must start with http:// or https://")
+        except (ValueError, RecursionError) as error:
             return cls(name, {"enabled": declared.get("enabled") is not False}, plugin_id, revision, str(error))
         problem = "give either `command` or `url`" if ("command" in table) == ("url" in table) else None
         return cls(name, table, plugin_id, revision, problem)

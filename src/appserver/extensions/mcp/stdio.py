@@ -110,12 +110,14 @@ class PipeDispatcher:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def _keep_stderr(self, chunk: bytes) -> None:
-        self.stderr = (self.stderr + chunk)[-_KEPT_STDERR_BYTES:]
+    def _keep_stderr(self, chunk: bytes) -> bool:
+        self.stderr = (self.stderr + chunk[-_KEPT_STDERR_BYTES:])[-_KEPT_STDERR_BYTES:]
+        return False
 
-    def _receive(self, chunk: bytes) -> None:
+    def _receive(self, chunk: bytes) -> bool:
+        """Whether it may be part of an answer."""
         if self._closed or self.broken.done():
-            return
+            return False
         self._partial += chunk
         if not chunk:
             self.broken.set_result("it closed its output")
@@ -123,15 +125,18 @@ class PipeDispatcher:
             self.broken.set_result(f"it sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB")
         elif (end := chunk.rfind(b"\n")) >= 0:
             self._take_lines(len(self._partial) - len(chunk) + end)
+            return any(answer.done() for answer, _ in self._pending.values())
+        return True
 
     def _take_lines(self, end: int) -> None:
         """Skips the banners and logs that careless servers print."""
-        data, stop = self._partial, 0
+        data, stop = self._partial, -1
         self._partial = data[end + 1 :]
-        while (start := data.find(b"{", stop, end)) >= 0:
-            stop = data.find(b"\n", start)
-            with contextlib.suppress(orjson.JSONDecodeError):
-                self._take(orjson.loads(memoryview(data)[start:stop]))
+        while (mark := data.find(b'"jsonrpc"', stop + 1, end)) >= 0:
+            line, stop = data.rfind(b"\n", 0, mark) + 1, data.find(b"\n", mark)
+            if (start := data.find(b"{", line, mark)) >= 0:
+                with contextlib.suppress(orjson.JSONDecodeError):
+                    self._take(orjson.loads(memoryview(data)[start:stop]))
 
     def _take(self, message: Json) -> None:
         key, method, params = _key(message.get("id")), message.get("method"), message.get("params")
@@ -177,7 +182,7 @@ def _settle(answer: asyncio.Future[Json], response: Json) -> None:
             answer.set_result(result)
         case {"error": {"code": int(code), "message": str(text)} as error}:
             answer.set_exception(MCPError(code, text, error.get("data")))
-        case {"jsonrpc": _}:
+        case _:
             answer.set_exception(MCPError(INTERNAL_ERROR, "the server's answer has neither a result nor an error"))
 
 
