@@ -60,7 +60,7 @@ async def load(threads: Threads, thread_id: str, path: str | None) -> LiveThread
 
 def restore(threads: Threads, writer: RolloutWriter, thread_id: str) -> Restored:
     """Blocks."""
-    with threads.app.get(Reader).opened(writer.path) as stored:
+    with threads.app.get(Reader).opened(writer.path, again_soon=True) as stored:
         origin, outline = stored.chain.origin, stored.outline
         if origin.id != thread_id:
             raise RpcError(f"{writer.path} holds thread {origin.id}, not {thread_id}")

@@ -16,7 +16,7 @@ from appserver.threads.rollout.stored import StoredThread
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
-_KEPT_OUTLINES = 8
+_KEPT_OUTLINES, _KEPT_BYTES = 8, 32 << 20
 NO_ROLLOUT = "no rollout found for thread id {}"
 NOT_LOADED = "thread not loaded: {}"
 
@@ -45,8 +45,8 @@ class Reader:
         return Chain(path, self.shelf.base)
 
     @contextlib.contextmanager
-    def opened(self, path: str) -> Iterator[StoredThread]:
-        """The thread as it is on disk now, for this caller alone."""
+    def opened(self, path: str, *, again_soon: bool = False) -> Iterator[StoredThread]:
+        """The thread as it is on disk now, for this caller alone. `again_soon` keeps its lines for the next one."""
         with self._keeping:
             kept = self._kept[path] = self._kept.pop(path, _Kept())
             if len(self._kept) > _KEPT_OUTLINES:
@@ -58,9 +58,13 @@ class Reader:
             if not (stored and is_same and stored.outline.end <= chain.segments[-1].start + status.st_size):
                 stored = StoredThread(chain)
             stored.chain, kept.stored = chain, None
-            stored.catch_up()
+            stored.catch_up(keeping=again_soon and chain.segments[-1].start + status.st_size <= _KEPT_BYTES)
             kept.stored, kept.inode = stored, status.st_ino
-            yield stored
+            try:
+                yield stored
+            finally:
+                if not again_soon:
+                    stored.drop_lines()
 
     def forget(self, path: str) -> None:
         with self._keeping:

@@ -124,7 +124,11 @@ class Outline:
                 unnamed = self.decoder.unnamed
                 for record in (found := self.decoder.decode(kind, data, position)):
                     self._take(record, position, int(ordinal or 0), unnamed)
-            first = number(line, sum(map(records.width, found)) if found else 1)
+            # Our own lines lie within a reservation, so most of them need no count.
+            if found or ours is None or kind == "token_count":
+                first = number(line, sum(map(records.width, found)) if found else 1)
+            else:
+                first = int(ours)
             if ordinal:
                 self.next_ordinal = int(ordinal) + 1
             if span := self._open:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
 from appserver.threads import records
 from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
-from appserver.threads.rollout.chain import Chain
+from appserver.threads.rollout.chain import Chain, Line
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
 from appserver.threads.rollout.outline import Numbering, Outline, Span
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import Turn, TurnItemsView
 
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | {"task_started", "turn_started"}
+_position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
 _ITEM_ID = re.compile(rb'"turn_id":"([^"]*)","item":\{"type":"(\w+)","id":"([^"]*)"')
@@ -30,9 +33,26 @@ class StoredThread:
         self.chain, self.outline = chain, Outline(chain)
         # Where this process took the thread over, if it has. What began earlier and has not ended was cut short.
         self.live_from: int | None = None
+        self._kept_lines: list[Line] = []
+        self._kept_from = 0
 
-    def catch_up(self) -> None:
-        self.outline.extend(self.chain.lines(self.outline.end))
+    def catch_up(self, *, keeping: bool = False) -> None:
+        """With `keeping`, the lines stay in memory until `drop_lines`, which saves reading them again."""
+        lines: Iterable[Line] = self.chain.lines(self.outline.end)
+        if keeping or self._kept_lines:
+            self._kept_from = self._kept_from if self._kept_lines else self.outline.end
+            lines = list(lines)
+            self._kept_lines += [line for line in lines if line[3] != b"0"]
+        self.outline.extend(lines)
+
+    def drop_lines(self) -> None:
+        self._kept_lines = []
+
+    def _lines(self, start: int, end: int) -> Iterable[Line]:
+        kept = self._kept_lines
+        if not kept or start < self._kept_from:
+            return self.chain.lines(start, end)
+        return kept[bisect_left(kept, start, key=_position) : bisect_left(kept, end, key=_position)]
 
     def span(self, turn_id: str) -> Span:
         if span := self.outline.by_id.get(turn_id):
@@ -59,7 +79,7 @@ class StoredThread:
         found: dict[str, dict[str, Any]] = {span.turn["id"]: {} for span in spans}
         decode = Decoder(self.chain.first_settings, spans[0].unnamed).decode
         end = max(max(span.end, span.reach) for span in spans)
-        for position, kind, _, ours, data in self.chain.lines(spans[0].start, end):
+        for position, kind, _, ours, data in self._lines(spans[0].start, end):
             if ours == b"0" or kind not in _SHOWN_KINDS:
                 continue
             if (messages_only or kind == "item_started") and (head := _ITEM_ID.search(data, 0, 400)):
@@ -134,7 +154,7 @@ class StoredThread:
     def _context_changes(self, start: int, end: int) -> Iterator[records.Record]:
         decode = Decoder(self.chain.first_settings).decode
         for cut_start, cut_end in (*(cut for cut in self.outline.cuts if cut[0] >= start), (end, end)):
-            for position, kind, _, ours, data in self.chain.lines(start, min(cut_start, end)):
+            for position, kind, _, ours, data in self._lines(start, min(cut_start, end)):
                 if kind in CONTEXT_KINDS and ours != b"0":
                     yield from decode(kind, data, position)
             start = cut_end
