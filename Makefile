@@ -17,7 +17,9 @@ demo: setup
 
 test: setup lint
 	@sh scripts/install-package.sh swtpm swtpm && sh scripts/install-package.sh tpm2_sign tpm2-tools
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --whole
+	@# Codex has races of its own, so a test that fails there gets two more tries.
+	$(BIN)/pytest --quiet --numprocesses auto --whole --reference --reruns 2
 
 test-clients: setup
 	sh scripts/test-clients.sh

@@ -2754,7 +2754,7 @@ export type InstalledApp = {
 
 export type InternalChatMessageMetadataPassthrough = {
   turn_id?: string;
-};
+} & { [key in string]?: JsonValue };
 
 export type InternalRolloutSessionSource = {
   internal: InternalSessionSource;
@@ -6725,12 +6725,12 @@ export type TurnCompletedNotification = {
 export type TurnCompletedThreadTimelineEntry = {
   type: "turnCompleted";
   position: number;
+  turnId: string;
   status: TurnStatus;
   error: TurnError | null;
+  startedAt: number | null;
   completedAt: number | null;
   durationMs: number | null;
-  startedAt: number | null;
-  turnId: string;
 };
 
 export type TurnDiffUpdatedNotification = {
@@ -6856,8 +6856,8 @@ export type TurnStartedNotification = {
 export type TurnStartedThreadTimelineEntry = {
   type: "turnStarted";
   position: number;
-  startedAt: number | null;
   turnId: string;
+  startedAt: number | null;
 };
 
 export type TurnStatus = "completed" | "interrupted" | "failed" | "inProgress";

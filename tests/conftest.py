@@ -15,7 +15,6 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--whole", action="store_true", help="fail unless every method and message was exercised")
     parser.addoption("--reference", action="store_true", help="run the integration tests on Codex instead")
-    parser.addoption("--round-trip", action="store_true", help="with --reference: pass its messages through our types")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -23,6 +22,7 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if marker := item.get_closest_marker("differs"):
                 item.add_marker(pytest.mark.skip(reason=f"ours alone: {marker.args[0]}"))
+        items[:] = [item for item in items if "rig" in item.fixturenames]
 
 
 @pytest.fixture
@@ -35,7 +35,6 @@ def rig(rig, request):
     yield rig
     for server in rig.servers:
         check_messages(server)
-        if request.config.getoption("--round-trip"):
+        if request.config.getoption("--reference"):
             check_round_trip(server)
-    if not request.config.getoption("--reference"):
-        request.node.user_properties.append(("exercised", sorted(set().union(*map(exercised, rig.servers)))))
+    request.node.user_properties.append(("exercised", sorted(set().union(*map(exercised, rig.servers)))))

@@ -5,6 +5,7 @@ import pytest
 from appserver.export.declarations import declarations
 from appserver.protocol.errors import RpcError
 from support.reference import REFERENCE
+from support.round_trip import check_round_trip
 
 pytestmark = pytest.mark.differs("runs the reference itself")
 
@@ -65,5 +66,6 @@ async def test_each_answers_like_the_reference(rig):
     for method, params in REFUSED_AT_ONCE.items():
         with pytest.raises(RpcError, match="not available in appserver"):
             await ours(method, params)
+    check_round_trip(theirs)
     tried = {method for method, _ in LIKE_CODEX} | REFUSED_AT_ONCE.keys()
     assert tried == {each.method.name for each in declarations() if each.method.duty == "refuse"}

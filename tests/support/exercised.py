@@ -10,6 +10,17 @@ from appserver.protocol.notifications import NOTIFICATIONS
 from appserver.protocol.server_requests import SERVER_REQUESTS
 
 DIFFERENCES = Path(__file__).parents[2] / "docs" / "differences.md"
+# Codex lacks these, or cannot serve them without its maker's services.
+NOT_ON_THE_REFERENCE = {
+    "agentSession/subscribe",
+    "agentSession/unsubscribe",
+    "device/key/create",
+    "device/key/public",
+    "device/key/sign",
+    "feedback/upload",
+    "thread/prediction/request",
+    "thread/rollback",
+}
 _seen = set()
 
 
@@ -35,6 +46,11 @@ def gaps(seen):
     ]
 
 
+def gaps_on_the_reference(seen):
+    methods = {each.method.name for each in declarations() if each.method.duty != "refuse"}
+    return [f"no answer to {name} came from the reference" for name in sorted(methods - seen - NOT_ON_THE_REFERENCE)]
+
+
 def pytest_runtest_logreport(report):
     # Reports carry these from parallel workers too.
     if report.when == "teardown" and report.passed:
@@ -42,6 +58,8 @@ def pytest_runtest_logreport(report):
 
 
 def pytest_sessionfinish(session):
-    if session.config.getoption("--whole") and not hasattr(session.config, "workerinput") and (found := gaps(_seen)):
+    config = session.config
+    find = gaps_on_the_reference if config.getoption("--reference") else gaps
+    if config.getoption("--whole") and not hasattr(config, "workerinput") and (found := find(_seen)):
         print("", *found, sep="\n")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -77,6 +77,7 @@ async def test_a_name_that_is_not_utf8_does_not_end_a_watch(rig, server):
     await reported(server, "w", rig.cwd / "next", (rig.cwd / "next").touch)
 
 
+@pytest.mark.differs("Codex refuses this many requests at once")
 async def test_there_can_be_more_watches_than_the_kernel_has_queues(rig, server):
     for index in range(300):
         (rig.cwd / str(index)).mkdir()

@@ -240,7 +240,7 @@ class ConfigLayer(TypedDict):
     name: ConfigLayerSource
     version: str
     config: Any
-    disabledReason: Nullable[str]
+    disabledReason: NotRequired[Elided[str]]
 
 
 class ConfigLayerMetadata(TypedDict):

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, Required
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import ImageDetail, MessagePhase, ReasoningEffort
-from appserver.protocol.fields import BigU64, Nullable, Omitted, Opaque
+from appserver.protocol.fields import BigU64, Nullable, Omitted, Opaque, open_ended
 
 
 class InputTextAgentMessageInputContent(TypedDict):
@@ -138,6 +138,7 @@ FunctionCallOutputContentItem = TypeAliasType(
 FunctionCallOutputBody = TypeAliasType("FunctionCallOutputBody", str | list[FunctionCallOutputContentItem])
 
 
+@open_ended
 class InternalChatMessageMetadataPassthrough(TypedDict, total=False):
     turn_id: Omitted[str]
 

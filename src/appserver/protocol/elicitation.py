@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from appserver.protocol.fields import EXPERIMENTAL, U32, BigU64, Nullable, Omitted, closed
+from appserver.protocol.fields import EXPERIMENTAL, U32, BigU64, Nullable, Number, Omitted, closed
 
 McpServerElicitationAction = TypeAliasType("McpServerElicitationAction", Literal["accept", "decline", "cancel"])
 
@@ -122,9 +122,9 @@ class McpElicitationNumberSchema(TypedDict, total=False):
     type: Required[McpElicitationNumberType]
     title: Omitted[str]
     description: Omitted[str]
-    minimum: Omitted[float]
-    maximum: Omitted[float]
-    default: Omitted[float]
+    minimum: Omitted[Number]
+    maximum: Omitted[Number]
+    default: Omitted[Number]
 
 
 McpElicitationStringFormat = TypeAliasType("McpElicitationStringFormat", Literal["email", "uri", "date", "date-time"])

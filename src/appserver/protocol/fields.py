@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, with_config
+from pydantic.json_schema import SkipJsonSchema
 
 T = TypeVar("T")
 
@@ -15,6 +16,8 @@ U16 = Annotated[int, Field(ge=0, lt=1 << 16)]
 U32 = Annotated[int, Field(ge=0, lt=1 << 32)]
 U64 = Annotated[int, Field(ge=0)]
 I32 = Annotated[int, Field(ge=-(1 << 31), lt=1 << 31)]
+# A whole number stays whole on its way through.
+Number = float | SkipJsonSchema[int]
 NonEmpty = Annotated[str, Field(min_length=1)]
 Absolute = Field(pattern="^/")
 
@@ -52,11 +55,11 @@ Omitted = Annotated[T | None, TypeScript("not null")]
 Elided = Annotated[T | None, TypeScript("required")]
 
 
-def send_last(base: Any, union: Any) -> None:
+def send_last(base: Any, union: Any, *, but_first: int = 0) -> None:
     """A TypedDict lists what it inherits first. Codex sends the fields of `base` last, in each member of `union`."""
     for member in get_args(union.__value__):
         if hasattr(member, "__value__"):
-            send_last(base, member)
+            send_last(base, member, but_first=but_first)
         else:
-            for name in base.__annotations__:
+            for name in list(base.__annotations__)[but_first:]:
                 member.__annotations__[name] = member.__annotations__.pop(name)

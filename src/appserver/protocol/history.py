@@ -342,19 +342,19 @@ class RealtimeThreadTimelineEntry(TypedDict):
 class TurnStartedThreadTimelineEntry(TypedDict):
     type: Literal["turnStarted"]
     position: U64
-    startedAt: Misnamed[Nullable[int]]
     turnId: Misnamed[str]
+    startedAt: Misnamed[Nullable[int]]
 
 
 class TurnCompletedThreadTimelineEntry(TypedDict):
     type: Literal["turnCompleted"]
     position: U64
+    turnId: Misnamed[str]
     status: TurnStatus
     error: Nullable[TurnError]
+    startedAt: Misnamed[Nullable[int]]
     completedAt: Misnamed[Nullable[int]]
     durationMs: Misnamed[Nullable[int]]
-    startedAt: Misnamed[Nullable[int]]
-    turnId: Misnamed[str]
 
 
 ThreadTimelineEntry = TypeAliasType(

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import AbsolutePathBuf, LegacyAppPathString
-from appserver.protocol.fields import U64, BigInt, BigU64, Nullable
+from appserver.protocol.fields import U64, BigInt, BigU64, Nullable, send_last
 
 HookEventName = TypeAliasType(
     "HookEventName",
@@ -147,6 +147,7 @@ class AgentHookMetadata(HookMetadataBase):
 HookMetadata = TypeAliasType(
     "HookMetadata", CommandHookMetadata | McpToolHookMetadata | PromptHookMetadata | AgentHookMetadata
 )
+send_last(HookMetadataBase, HookMetadata, but_first=2)
 
 
 class HookMigration(TypedDict):

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from appserver.protocol.common import ImageDetail
-from appserver.protocol.fields import U64, Nullable, Omitted
+from appserver.protocol.fields import U64, Nullable, Omitted, send_last
 
 
 class ByteRange(TypedDict):
@@ -39,6 +39,7 @@ class FileIdImageUserInput(ImageUserInputBase):
 
 
 ImageUserInput = TypeAliasType("ImageUserInput", UrlImageUserInput | FileIdImageUserInput)
+send_last(ImageUserInputBase, ImageUserInput, but_first=1)
 
 
 class LocalImageUserInput(TypedDict):
