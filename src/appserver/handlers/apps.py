@@ -9,6 +9,7 @@ from appserver.extensions.apps import listing
 from appserver.extensions.apps.directory import MAX_BATCH
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
 from appserver.rpc.methods import Context, method
+from appserver.rpc.paging import page
 from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
@@ -30,16 +31,11 @@ def _config(ctx: Context, thread_id: str | None) -> Config:
 @method("app/list", duty="backend")
 async def list_apps(ctx: Context, params: AppsListParams) -> AppsListResponse:
     """List the apps of the directory, and say which the account has connected."""
-    cursor, limit = params.get("cursor") or "0", params.get("limit")
-    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 20):
-        raise RpcError(f"invalid cursor: {cursor}")
     apps = await listing.list_apps(ctx.app, _config(ctx, params.get("threadId")), params.get("forceRefetch", False))
-    if (start := int(cursor)) > len(apps):
-        raise RpcError(f"cursor {start} exceeds total apps {len(apps)}")
-    if apps and not start:
+    data, cursor = page(apps, params.get("cursor"), params.get("limit"), "apps")
+    if data and data[0] is apps[0]:
         ctx.after(lambda: ctx.peer.notify("app/list/updated", {"data": apps}))
-    end = len(apps) if limit is None else start + max(limit, 1)
-    return {"data": apps[start:end], "nextCursor": str(end) if end < len(apps) else None}
+    return {"data": data, "nextCursor": cursor}
 
 
 @method("app/read", duty="backend")

@@ -52,6 +52,9 @@ async def stop_watch(ctx: Context, params: FsUnwatchParams) -> FsUnwatchResponse
 
 
 async def _report(peer: Peer, name: str, changes: Changes) -> None:
-    async for paths in changes:
-        peer.notify("fs/changed", {"watchId": name, "changedPaths": [displayable(path) for path in paths]})
-        await peer.room()
+    try:
+        async for paths in changes:
+            peer.notify("fs/changed", {"watchId": name, "changedPaths": [displayable(path) for path in paths]})
+            await peer.room()
+    except OSError as error:
+        peer.notify("warning", {"threadId": None, "message": displayable(f"watch {name} has ended: {error}")})

@@ -11,6 +11,7 @@ from appserver.extensions.mcp.pool import Servers, borrowed, declared_for, reloa
 from appserver.extensions.mcp.status import only, server_status
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
+from appserver.rpc.paging import page
 from appserver.scopes.keys import OAUTH, THREAD, exclusive
 from appserver.threads.registry import Threads
 
@@ -54,20 +55,15 @@ def reload(ctx: Context, params: None) -> McpServerRefreshResponse:
 @method("mcpServerStatus/list", scope=_REGISTRY)
 async def list_status(ctx: Context, params: ListMcpServerStatusParams) -> ListMcpServerStatusResponse:
     """List the MCP servers with their tools, resources and login status."""
-    thread, cursor = _thread(ctx, params), params.get("cursor") or "0"
+    thread = _thread(ctx, params)
     specs = [
         spec for spec in declared_for(ctx.app, thread)[1].values() if params.get("serverName") in (None, spec.name)
     ]
-    if not (cursor.isdecimal() and len(cursor) < 10):
-        raise RpcError(f"invalid cursor: {cursor}")
-    start, limit = int(cursor), params.get("limit")
-    if start > len(specs):
-        raise RpcError(f"cursor {start} exceeds total MCP servers {len(specs)}")
-    end = len(specs) if limit is None else start + max(limit, 1)
+    specs, cursor = page(specs, params.get("cursor"), params.get("limit"), "MCP servers")
     ctx.release()
     full = params.get("detail") != "toolsAndAuthOnly"
-    data = await asyncio.gather(*(server_status(ctx.app, thread, spec, full=full) for spec in specs[start:end]))
-    return {"data": data, "nextCursor": str(end) if end < len(specs) else None}
+    data = await asyncio.gather(*(server_status(ctx.app, thread, spec, full=full) for spec in specs))
+    return {"data": data, "nextCursor": cursor}
 
 
 @method("mcpServer/resource/read", scope=THREAD)

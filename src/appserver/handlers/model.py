@@ -11,6 +11,7 @@ from appserver.providers.catalog import Catalog
 from appserver.providers.known_models import ModelInfo
 from appserver.providers.provider import Provider
 from appserver.rpc.methods import Context, method
+from appserver.rpc.paging import page
 
 if TYPE_CHECKING:
     from appserver.protocol.models import Model, ModelListParams, ModelListResponse, ModelServiceTier
@@ -37,16 +38,8 @@ async def list_models(ctx: Context, params: ModelListParams) -> ModelListRespons
         }
     default = next((model for model in models.values() if not model.hidden), None)
     shown = [model for model in models.values() if params.get("includeHidden") or not model.hidden]
-    cursor, limit = params.get("cursor") or "0", params.get("limit")
-    if not (cursor.isdecimal() and len(cursor) < 20):
-        raise RpcError(f"invalid cursor: {cursor}")
-    if (start := int(cursor)) > len(shown):
-        raise RpcError(f"cursor {start} exceeds total models {len(shown)}")
-    end = len(shown) if limit is None else start + max(limit, 1)
-    return {
-        "data": [_view(model, model is default) for model in shown[start:end]],
-        "nextCursor": str(end) if end < len(shown) else None,
-    }
+    shown, cursor = page(shown, params.get("cursor"), params.get("limit"), "models")
+    return {"data": [_view(model, model is default) for model in shown], "nextCursor": cursor}
 
 
 def _view(model: ModelInfo, default: bool) -> Model:
