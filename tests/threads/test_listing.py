@@ -107,7 +107,7 @@ async def test_a_large_home_is_listed_in_order_while_it_is_indexed(rig):
 async def test_search_takes_the_term_as_text(rig, server, model):
     model.will(respond(text('Try "NEAR" OR a*b, in the CAFÉ')))
     (first, _), (second, _) = await chat(server, "alpha needle"), await chat(server, "beta needle")
-    assert await found(server, "EEDL", limit=1) == [second, first]
+    assert sorted(await found(server, "EEDL")) == [first, second]
     for term in ('"near" OR a*b', "café", "*b"):
         assert await found(server, term) == [first]
     assert await found(server, "alpha OR beta") == await found(server, "%%%") == []
@@ -125,9 +125,10 @@ async def test_search_streams_and_forgets_what_was_reverted(server):
     assert (await server.result(request))["data"] == (await server.event("thread/search/partial", requestId=request))[
         "data"
     ]
-    assert await found(server, "regret") == [thread]
+    later, _ = await chat(server, "no regrets")
+    assert await found(server, "regret", limit=1) == [later, thread]
     await server("thread/revert", {"threadId": thread, "beforeTurnId": turns[1]})
-    assert (await found(server, "regret"), await found(server, "kept")) == ([], [thread])
+    assert (await found(server, "regret"), await found(server, "kept")) == ([later], [thread])
 
 
 @pytest.mark.parametrize("method", ["thread/search", "thread/search/stream"])

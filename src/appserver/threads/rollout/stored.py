@@ -38,12 +38,16 @@ class StoredThread:
 
     def catch_up(self, *, keeping: bool = False) -> None:
         """With `keeping`, the lines stay in memory until `drop_lines`, which saves reading them again."""
-        lines: Iterable[Line] = self.chain.lines(self.outline.end)
-        if keeping or self._kept_lines:
-            self._kept_from = self._kept_from if self._kept_lines else self.outline.end
-            lines = list(lines)
-            self._kept_lines += [line for line in lines if line[3] != b"0"]
-        self.outline.extend(lines)
+        lines = self.chain.lines(self.outline.end)
+        if not self._kept_lines:
+            self._kept_from = self.outline.end
+        self.outline.extend(self._keeping(lines) if keeping or self._kept_lines else lines)
+
+    def _keeping(self, lines: Iterable[Line]) -> Iterator[Line]:
+        for line in lines:
+            if line[3] != b"0":
+                self._kept_lines.append(line)
+            yield line
 
     def drop_lines(self) -> None:
         self._kept_lines = []
