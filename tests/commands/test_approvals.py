@@ -4,7 +4,7 @@ from appserver.config.requirements import Requirements
 from appserver.config.rules import RuleStore
 from appserver.config.settings import Config
 from appserver.runtime.app import App
-from appserver.testing import call, patch, respond, shell
+from appserver.testing import call, patch, respond, shell, text
 from support.commands import ESCALATED, decide, questions, run, type_into
 
 OUTSIDE = "touch ../user/x"
@@ -212,12 +212,14 @@ async def test_text_about_a_forced_removal_is_not_one(rig, server, model):
     assert (rig.cwd / "Makefile").read_text() == "clean:\n\trm -f x\n"
 
 
-@pytest.mark.differs("Codex has a model review those commands, whoever the reviewer is")
-async def test_a_strict_grant_puts_the_turns_later_commands_to_approval(rig, permissive, model):
-    grant = {"permissions": {"fileSystem": {"write": [str(rig.user)]}}, "strictAutoReview": True}
-    permissive.answer = lambda request: grant if "permissions" in request["method"] else {"decision": "decline"}
-    await run(permissive, model, request_writing("../user"), shell(OUTSIDE), **ASKING)
-    assert (len(questions(permissive)), (rig.user / "x").exists()) == (2, False)
+async def test_a_strict_grant_puts_the_turns_later_commands_to_automatic_review(rig, permissive, model):
+    permissive.answer = lambda _: {"permissions": {"fileSystem": {"write": [str(rig.user)]}}, "strictAutoReview": True}
+    thread = await permissive.thread(**ASKING)
+    model.will(*map(respond, (request_writing("../user"), shell(OUTSIDE), text('{"outcome": "deny"}'))))
+    await permissive.turn(thread)
+    assert (len(questions(permissive)), (rig.user / "x").exists()) == (1, False)
+    await run(permissive, model, shell("true"), thread=thread)
+    assert [each["review"]["status"] for each in permissive.events("item/autoApprovalReview/completed")] == ["denied"]
 
 
 @pytest.mark.parametrize(("decision", "expected"), [("forbidden", ["forbidden"]), ("allow", [])])

@@ -170,3 +170,10 @@ async def test_histories_outlive_the_server(rig, server):
     latest, first = (await (await rig.start())("externalAgentConfig/import/readHistories"))["data"]
     assert (latest["importId"], latest["successes"]) == (recorded["importId"], [success])
     assert (first["providerId"], first["successes"][0]["target"]) == ("claude", str(rig.home / "AGENTS.md"))
+
+
+@pytest.mark.differs("Codex copies them")
+async def test_claude_codes_credentials_do_not_reach_commands(rig, server):
+    write(rig.user, {".claude/settings.json": {"env": {"ANTHROPIC_AUTH_TOKEN": "private", "EDITOR": "vi"}}})
+    await bring(server, await detect(server))
+    assert tomllib.loads((rig.home / "config.toml").read_text())["shell_environment_policy"]["set"] == {"EDITOR": "vi"}

@@ -7,6 +7,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import fail, respond, text
+from support.reference import REFERENCE
 
 OUR_PIPELINE = pytest.mark.differs("Codex distils only after an hour or more, with an agent of its own")
 EAGER = "[features]\nmemories = true\n[memories]\nmin_rollout_idle_hours = 0\n"
@@ -138,3 +139,21 @@ async def test_refusals(server):
             await server("thread/memoryMode/set", {"threadId": thread, "mode": "disabled"})
     with pytest.raises(RpcError, match="between 1 and 4096"):
         await server("memory/status", {"minConsolidatedThreads": 0})
+
+
+@OUR_PIPELINE
+async def test_a_thread_disabled_in_codex_is_not_remembered_nor_are_forks_of_its_forks(rig, distilled):
+    codex = await rig.start("--disable", "memories", command=REFERENCE)
+    private = await say(codex, "private matter")
+    await codex("thread/memoryMode/set", {"threadId": private, "mode": "disabled"})
+    await codex.close()
+    server = await rig.start()
+    await server("thread/resume", {"threadId": private})
+    await server.turn(fork := private)
+    for _ in range(2):
+        fork = (await server("thread/fork", {"threadId": fork}))["thread"]["id"]
+    await server.turn(fork)
+    for fact in ("a fact", "a later fact"):
+        await say(server, fact)
+        await summary_with(server, fact)
+    assert "private matter" not in json.dumps(distilled)

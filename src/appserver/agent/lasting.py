@@ -10,6 +10,7 @@ from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
+    from appserver.runtime.peer import Peer
     from appserver.threads.live import LiveThread
 
 
@@ -24,7 +25,7 @@ async def lasting_thread(app: App, thread_id: str, feature: str) -> LiveThread |
     return None
 
 
-def pick_up(thread: LiveThread) -> None:
+def pick_up(thread: LiveThread, peer: Peer) -> None:
     config = thread.config()
     if has_queue(thread, config):
         from appserver.agent.queue import Queue
@@ -34,3 +35,6 @@ def pick_up(thread: LiveThread) -> None:
         from appserver.agent.goals.capability import Goals
 
         thread.get(Goals).resume()
+    elif config.feature("goals"):
+        # A client that was away may still show a goal.
+        peer.notify("thread/goal/cleared", {"threadId": thread.id})

@@ -74,7 +74,8 @@ async def _take_inbox(turn: TurnRun) -> bool:
 
 def _for_model(turn: TurnRun, message: UserMessage) -> Item | None:
     if given := message.tool_output:
-        return unasked_output(given["name"], given["output"], given["namespace"])
+        output = unasked_output(given["name"], given["output"], given["namespace"])
+        return output | {"retain": True} if given.get("retain") else output
     return model_message(message.inputs, turn.settings.cwd) if message.inputs else None
 
 

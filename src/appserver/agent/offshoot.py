@@ -19,6 +19,7 @@ def offshoot(parent: LiveThread, settings: Settings, *, with_context: bool, **or
     """`origin` holds fields of `Origin`."""
     thread_id = new_id()
     blank = Origin(thread_id, thread_id, now_ms(), parent.origin.originator, dynamic_tools=parent.origin.dynamic_tools)
+    blank = blank._replace(skill_roots=parent.origin.skill_roots)
     thread = parent.app.get(Threads).create(blank._replace(**origin), settings, ephemeral=not parent.rollout)
     share_clients(parent, thread)
     if with_context:

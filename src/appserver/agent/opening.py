@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.briefing import instruction_files
 from appserver.agent.overrides import initial_settings, overridden
+from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import new_id, now_ms
 from appserver.threads.settings import Origin, Settings
 
@@ -19,7 +21,12 @@ if TYPE_CHECKING:
 
 def new_origin(peer: Peer, params: Mapping[str, Any]) -> Origin:
     thread_id = new_id()
-    return Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=params.get("threadSource"))
+    places = (root["location"] for root in params.get("selectedCapabilityRoots") or ())
+    roots = [place["path"] for place in places if place["environmentId"] == "local"]
+    if any(not os.path.isabs(root) or "\0" in root for root in roots):
+        raise RpcError("selectedCapabilityRoots must have absolute paths")
+    source = params.get("threadSource")
+    return Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=source, skill_roots=roots or None)
 
 
 def resumed_settings(

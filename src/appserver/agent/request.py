@@ -28,7 +28,7 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         summary=settings.summary,
         service_tier=None if settings.service_tier == "default" else settings.service_tier,
         output_schema=turn.output_schema,
-        cache_key=turn.thread.id,
+        cache_key=turn.thread.cache_key,
         client=turn.thread.origin.originator,
         metadata=_metadata(turn) if turn.metadata or turn.client_metadata else None,
     )

@@ -48,8 +48,8 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.tools.builtin:BuiltinTools": _always,
     "appserver.agent.planning.capability:Collaboration": _always,
     "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(thread.app, config),
-    "appserver.extensions.skills.capability:Skills": lambda thread, config: has_skills(
-        thread.app, config, thread.settings.cwd
+    "appserver.extensions.skills.capability:Skills": lambda thread, config: (
+        thread.origin.skill_roots or has_skills(thread.app, config, thread.settings.cwd)
     ),
     "appserver.extensions.mcp.capability:McpTools": _has_mcp_servers,
     "appserver.agent.auto_review.capability:AutoReview": _always,

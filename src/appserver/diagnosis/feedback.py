@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 
 from appserver.config.tables import Table, lookup
-from appserver.diagnosis.redaction import known_secrets, redacted
+from appserver.diagnosis.redaction import known_secrets
 from appserver.protocol.errors import RpcError
 from appserver.runtime.app import user_agent
 from appserver.runtime.clock import iso_time, new_id, now_ms
+from appserver.runtime.secrets import without_secrets
 from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
@@ -66,7 +67,10 @@ async def prepare(app: App, client: str, params: Mapping[str, Any]) -> Report:
     return Report(str(report["threadId"]), prompt_hash, archive)
 
 
-def _packed(report: Table, sources: list[_Attachment | str], secrets: list[bytes]) -> bytes:
+def _packed(report: Table, sources: list[_Attachment | str], secrets: list[str]) -> bytes:
+    def redacted(data: bytes) -> bytes:
+        return without_secrets(data.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
+
     buffer = io.BytesIO()
     listed: list[Table] = []
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -76,10 +80,10 @@ def _packed(report: Table, sources: list[_Attachment | str], secrets: list[bytes
             except OSError as error:
                 listed.append({"name": source, "error": str(error)})
             else:
-                archive.writestr(name := f"attachments/{number:04}/{name}", redacted(data, secrets))
+                archive.writestr(name := f"attachments/{number:04}/{name}", redacted(data))
                 listed.append({"name": name, "bytesLeftOut": left_out})
         described = orjson.dumps(report | {"attachments": listed}, option=orjson.OPT_INDENT_2)
-        archive.writestr("report.json", redacted(described, secrets))
+        archive.writestr("report.json", redacted(described))
     return buffer.getvalue()
 
 

@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.rollout.stored import StoredThread
 
+_OVERRIDES = (
+    *("model", "modelProvider", "cwd", "runtimeWorkspaceRoots", "baseInstructions", "developerInstructions"),
+    *("approvalPolicy", "approvalsReviewer", "sandbox", "permissions"),
+)
+
 
 @method("thread/resume", scope=THREAD_OR_PATH)
 async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeResponse:
@@ -54,7 +59,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
         ctx.after(lambda: ctx.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": thread.status}))
     ctx.after(lambda: _join(ctx, thread))
     ctx.after(lambda: roster.on_open(thread, "resume"))
-    ctx.after(lambda: pick_up(thread))
+    ctx.after(lambda: pick_up(thread, ctx.peer))
     return {
         **opened(thread, view),
         "collaborationMode": mode_of(thread.settings),
@@ -131,20 +136,24 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         raise RpcError("`beforeTurnId` cannot be combined with `lastTurnId`")
     if attached and (ephemeral or params.get("deferGoalContinuation")):
         raise RpcError("`attachToSource` cannot be combined with `ephemeral` or `deferGoalContinuation`")
+    parent = _predicted(threads, params)
     path = await _source_path(ctx, params)
     cut = await asyncio.to_thread(forking.find_cut, threads, path, last, before)
     source = cut.chain.origin
     if ephemeral and source.history_mode == "paginated" and not params.get("excludeTurns"):
         raise RpcError("ephemeral paginated thread/fork requires `excludeTurns: true`")
-    settings = resumed_settings(ctx.app, cut.settings, params, None)
+    settings = parent.settings if parent else resumed_settings(ctx.app, cut.settings, params, None)
     origin = new_origin(ctx.peer, params)._replace(
         forked_from_id=source.id,
         attached_to_id=source.id if attached else None,
         dynamic_tools=source.dynamic_tools,
+        skill_roots=source.skill_roots,
         history_mode=source.history_mode,
     )
     thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
     configure(thread, params)
+    if parent:
+        thread.config_overrides, thread.cache_key = parent.config_overrides, parent.cache_key
     with thread.busy():
         if not ephemeral:
             await inherit_labels(ctx.app, source.id, thread.id, with_goal=bool(params.get("deferGoalContinuation")))
@@ -155,6 +164,23 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
     if not attached:
         ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))
     return opened(thread, {**view, "turns": turns})
+
+
+def _predicted(threads: Threads, params: ThreadForkParams) -> LiveThread | None:
+    """The thread whose requests the fork must repeat, so that the provider's cache serves them."""
+    mode = "`experimentalPredictionMode`"
+    if not params.get("experimentalPredictionMode"):
+        if params.get("experimentalDisablePredictionMcp"):
+            raise RpcError("`experimentalDisablePredictionMcp` requires `experimentalPredictionMode: true`")
+        return None
+    if not params.get("ephemeral"):
+        raise RpcError(f"{mode} requires `ephemeral: true`")
+    if any(map(params.get, ("path", "lastTurnId", "beforeTurnId"))):
+        raise RpcError(f"{mode} requires a thread id without a path or turn cutoff")
+    configured = (params.get("config") or {}).keys() - {"thread_unload_delay_secs"}
+    if configured or "serviceTier" in params or any(params.get(name) is not None for name in _OVERRIDES):
+        raise RpcError(f"{mode} cannot be combined with configuration overrides")
+    return threads.live(params["threadId"])
 
 
 async def _source_path(ctx: Context, params: ThreadForkParams) -> str:

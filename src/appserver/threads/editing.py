@@ -84,6 +84,8 @@ async def inherit_labels(app: App, source_id: str, fork_id: str, *, with_goal: b
     await asyncio.to_thread(name_it)
     if attached := await asyncio.to_thread(attachments.copies, app, source_id):
         await app.get(UserState).set(fork_id, "attachments", attached)
+    if source_id in await asyncio.to_thread(labels.not_to_remember, app):
+        await app.get(UserState).set(fork_id, labels.MEMORY_MODE, "disabled")
     if with_goal and (goal := app.get(UserState).get(source_id, "goal")):
         await app.get(UserState).set(fork_id, "goal", goal | {"threadId": fork_id})
 

@@ -14,13 +14,14 @@ import orjson
 from appserver.threads import codex_state
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import Names
-from appserver.threads.user_state import UserState
+from appserver.threads.user_state import UserState, Values
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import Thread
     from appserver.runtime.app import App
 
 # Codex's built-in section.
+MEMORY_MODE = "memoryMode"
 PINNED = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
 _KEYS = ("section", "project", "gitInfo", "daybreakEnabled")
 
@@ -110,3 +111,10 @@ def _labels_of(row: dict[str, Any]) -> dict[str, Any]:
 
 def _json(value: Any) -> str:
     return orjson.dumps(value).decode()
+
+
+def not_to_remember(app: App, values: Values | None = None) -> set[str]:
+    """The threads whose memory mode is off. Pass `values` to see the changes of a transaction that is under way."""
+    rows = codex_state.query(app, "SELECT id FROM threads WHERE memory_mode != 'enabled'")
+    modes = {row["id"]: "disabled" for row in rows} | (values or app.get(UserState)).all(MEMORY_MODE)
+    return {thread_id for thread_id, mode in modes.items() if mode == "disabled"}

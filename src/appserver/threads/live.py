@@ -36,7 +36,7 @@ class LiveThread(Owner):
         super().__init__()
         self._threads = threads
         self.app, self.origin, self.history, self.rollout = threads.app, origin, history, rollout
-        self.id = origin.id
+        self.id = self.cache_key = origin.id
         self.updated_ms = self.recency_ms = origin.created_ms
         # The position in its rollouts at which this process took the thread over.
         self.loaded_at = 0

@@ -92,7 +92,7 @@ def _shrunk(items: list[Item], budget: int) -> list[Item]:
 def _latest_from_user(context: list[Item], budget: int) -> list[Item]:
     kept: list[Item] = []
     for item in reversed(context):
-        if item.get("role") == "user" and not _NOT_THE_USERS.match(text_of(item)):
+        if item.get("retain") or (item.get("role") == "user" and not _NOT_THE_USERS.match(text_of(item))):
             kept.append(_clipped(item, budget))
             if (budget := budget - estimate(item)) <= 0:
                 break

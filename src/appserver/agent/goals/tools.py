@@ -34,6 +34,8 @@ async def update_goal(turn: TurnRun, call: ToolCall) -> str:
 
 
 async def _set(turn: TurnRun, changes: dict[str, Any], *, afresh: bool) -> str:
+    if not turn.thread.rollout:
+        raise ToolError("an ephemeral thread cannot have a goal")
     goals = turn.thread.get(Goals)
     await goals.charge()
     try:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.prompts import prompt
 from appserver.providers.conversation import ModelRequest, message
+from appserver.runtime.secrets import without_secrets
 
 if TYPE_CHECKING:
     from appserver.protocol.turns import Turn
@@ -15,17 +15,6 @@ if TYPE_CHECKING:
 MAX_ITEM_CHARS = 4000
 MAX_NOTE_CHARS = 8000
 _EXTERNAL = ("mcpToolCall", "webSearch")
-_SECRET = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}"
-    r"|(?<=://)[^\s/:@]{1,100}:[^\s/@]{1,200}(?=@)"
-    r"|(?P<label>(?i:bearer |(?:api[_-]?key|token|secret|password)[\"']? ?[:=] ?[\"']?))[^\s\"']{8,}",
-    re.DOTALL,
-)
-
-
-def without_secrets(text: str) -> str:
-    return _SECRET.sub(lambda found: f"{found['label'] or ''}[secret]", text)
 
 
 def used_external_context(turns: Iterable[Turn]) -> bool:

@@ -14,6 +14,8 @@ from appserver.providers.complete import complete
 from appserver.providers.provider import Provider
 from appserver.runtime import log
 from appserver.runtime.clock import new_id, now_ms
+from appserver.runtime.secrets import without_secrets
+from appserver.threads import labels
 from appserver.threads.registry import Threads
 from appserver.threads.user_state import UserState, Values
 
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
     from appserver.config.settings import Config
     from appserver.runtime.app import App
 
-# Keys of a thread's state: whether it may be remembered, its latest turn, and the latest turn that was distilled.
-MODE, _LATEST, _DISTILLED = "memoryMode", "memoryLatest", "memoryDistilled"
+# Keys of a thread's state: its latest turn, and the latest turn that was distilled.
+_LATEST, _DISTILLED = "memoryLatest", "memoryDistilled"
 # The owner of the rest: when memory was last reset, which notes the summary holds, and who is at work on it.
 _OWNER, _RESET, _SUMMARIZED, _LEASE = "memory", "memoryReset", "memorySummarized", "memoryLease"
 _LEASE_SECONDS = 600
@@ -50,19 +52,11 @@ class Keeper:
     async def note_turn(self, turn: TurnRun) -> None:
         settings = turn.settings
         latest = {"turn": turn.id, "ms": now_ms(), "provider": settings.provider, "model": settings.model}
-        thread_id, source = turn.thread.id, turn.thread.origin.forked_from_id
-
-        def note(values: Values) -> None:
-            values.set(thread_id, _LATEST, latest | {"cwd": settings.cwd})
-            # A fork holds its source's conversation, and so takes its mode.
-            if source and not values.get(thread_id, MODE):
-                values.set(thread_id, MODE, values.get(source, MODE))
-
-        await self._state.transact(note)
+        await self._state.set(turn.thread.id, _LATEST, latest | {"cwd": settings.cwd})
 
     async def set_mode(self, thread_id: str, mode: str) -> None:
         def change(values: Values) -> None:
-            values.set(thread_id, MODE, mode)
+            values.set(thread_id, labels.MEMORY_MODE, mode)
             self._forget_unwanted(values)
 
         await self._state.transact(change)
@@ -90,7 +84,7 @@ class Keeper:
                 return
             try:
                 async with asyncio.timeout(_LEASE_SECONDS):
-                    for thread_id, latest in self._due(turn):
+                    for thread_id, latest in await asyncio.to_thread(self._due, turn):
                         await self._distil(turn.config, thread_id, latest)
                     await self._summarize(turn)
             finally:
@@ -106,22 +100,24 @@ class Keeper:
 
     def _forget_unwanted(self, values: Values) -> None:
         """Drops the notes of threads that were deleted or disabled, and a summary that draws on one."""
-        for thread_id in self.folder.noted():
-            if not _is_wanted(values, thread_id):
-                self.folder.write_note(thread_id, None)
-                values.set(thread_id, _DISTILLED, None)
+        for thread_id in self.folder.noted() - self._wanted(values):
+            self.folder.write_note(thread_id, None)
+            values.set(thread_id, _DISTILLED, None)
         if not self.folder.noted().issuperset(values.get(_OWNER, _SUMMARIZED) or ()):
             self.folder.write_summary("")
             values.set(_OWNER, _SUMMARIZED, None)
 
+    def _wanted(self, values: Values) -> set[str]:
+        return values.all(_LATEST).keys() - labels.not_to_remember(self._app, values)
+
     def _due(self, turn: TurnRun) -> list[tuple[str, Any]]:
         newest = now_ms() - setting(turn.config, "min_rollout_idle_hours", 6) * _HOUR_MS
         oldest = now_ms() - setting(turn.config, "max_rollout_age_days", 10) * 24 * _HOUR_MS
-        modes, distilled = self._state.all(MODE), self._state.all(_DISTILLED)
+        barred, distilled = labels.not_to_remember(self._app), self._state.all(_DISTILLED)
         due = [
             (thread_id, latest)
             for thread_id, latest in self._state.all(_LATEST).items()
-            if thread_id != turn.thread.id and modes.get(thread_id) != "disabled"
+            if thread_id != turn.thread.id and thread_id not in barred
             if oldest <= latest["ms"] <= newest and distilled.get(thread_id) != latest["turn"]
         ]
         return sorted(due, key=lambda each: (each[1].get("failed", 0), -each[1]["ms"]))[
@@ -139,7 +135,7 @@ class Keeper:
                 provider = Provider(self._app, self._app.get(ConfigStore).load(), latest["provider"])
                 model = setting(config, "extract_model", latest["model"])
                 request = await asyncio.to_thread(distilling.note_request, model, turns, _budget(provider, model))
-                text = distilling.without_secrets((await complete(provider, request))[0]).strip()
+                text = without_secrets((await complete(provider, request))[0]).strip()
         except (TurnFailure, RpcError) as error:
             log.warning("a thread was not distilled", thread=thread_id, cause=str(error))
             # It goes to the back of the line, so that it cannot hold up the others.
@@ -148,7 +144,7 @@ class Keeper:
         note = f"Project: {latest['cwd']}\n\n{text[: distilling.MAX_NOTE_CHARS]}\n"
 
         def keep(values: Values) -> None:
-            if _is_wanted(values, thread_id):
+            if thread_id in self._wanted(values):
                 self.folder.write_note(thread_id, None if text.strip(".") in ("", "NONE") else note)
                 values.set(thread_id, _DISTILLED, latest["turn"])
 
@@ -167,8 +163,8 @@ class Keeper:
         text, _ = await complete(turn.provider, distilling.summary_request(model, notes, _budget(turn.provider, model)))
 
         def keep(values: Values) -> None:
-            if text.strip() and all(_is_wanted(values, each) for each in sources):
-                self.folder.write_summary(distilling.without_secrets(text))
+            if text.strip() and sources.keys() <= self._wanted(values):
+                self.folder.write_summary(without_secrets(text))
                 values.set(_OWNER, _SUMMARIZED, sources)
 
         await self._unless_reset(reset, keep)
@@ -176,10 +172,6 @@ class Keeper:
     async def _unless_reset(self, reset: str | None, keep: Callable[[Values], None]) -> None:
         """Files change only inside a transaction, so a reset in any process comes wholly before or after."""
         await self._state.transact(lambda values: keep(values) if values.get(_OWNER, _RESET) == reset else None)
-
-
-def _is_wanted(values: Values, thread_id: str) -> bool:
-    return bool(values.get(thread_id, _LATEST)) and values.get(thread_id, MODE) != "disabled"
 
 
 def _budget(provider: Provider, model: str) -> int:

@@ -141,7 +141,8 @@ class BuiltinTools(Capability):
             tools.append(_ASK)
         if _may_delegate(turn):
             tools += _AGENTS
-        if not depth and self.thread.rollout and config.feature("goals"):
+        # A prediction fork is offered its source's tools, or the cache would not serve it.
+        if not depth and (self.thread.rollout or self.thread.cache_key != self.thread.id) and config.feature("goals"):
             tools += _GOALS
         if turn.provider.supports_web_search and (search := _web_search(turn)):
             tools.append(search)

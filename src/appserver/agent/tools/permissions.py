@@ -110,6 +110,7 @@ async def request_permissions(turn: TurnRun, call: ToolCall) -> str:
     granted, scope = wish.within(answer.get("permissions", {}), cwd), answer.get("scope", "turn")
     if answer.get("strictAutoReview"):
         turn.thread.get(Allowed).strict_turn_id, scope = turn.id, "turn"
+        turn.retune(turn.settings._replace(reviewer="auto_review"))
     turn.thread.get(Allowed).add(turn, granted.grant, scope)
     files = {kind: paths for kind, paths in (("read", granted.readable), ("write", granted.grant.writable)) if paths}
     permissions = {"network": {"enabled": True} if granted.grant.network else None, "file_system": files or None}

@@ -16,6 +16,11 @@ from appserver.extensions.documents import Json, listed, strings, table
 from appserver.extensions.importing.place import Place, Plan, Step
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}")
+# Imported variables go to every command that the model runs.
+_CLAUDES_CREDENTIALS = {
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_FOUNDRY_API_KEY"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+}
 
 
 def _current(place: Place) -> tuple[str, Json]:
@@ -46,7 +51,8 @@ def _texts(given: object) -> Iterator[tuple[str, str]]:
 
 def settings(place: Place) -> Plan:
     given, (target, values) = place.shareable_settings, _current(place)
-    edits = [Edit(("shell_environment_policy", "set", name), value) for name, value in _texts(given.get("env"))]
+    variables = (each for each in _texts(given.get("env")) if each[0] not in _CLAUDES_CREDENTIALS)
+    edits = [Edit(("shell_environment_policy", "set", name), value) for name, value in variables]
     # A permission profile takes the place of a sandbox mode.
     if table(given.get("sandbox")).get("enabled") is True and "default_permissions" not in values:
         edits.append(Edit(("sandbox_mode",), "workspace-write"))

@@ -58,10 +58,17 @@ class SkillLibrary:
         self._scanning = asyncio.Lock()
 
     async def shelf(
-        self, config: Config, cwd: str, *, thorough: bool, disabled: Collection[str] | None = None
+        self,
+        config: Config,
+        cwd: str,
+        *,
+        thorough: bool,
+        disabled: Collection[str] | None = None,
+        more: Iterable[str] = (),
     ) -> Shelf:
         """Unless `thorough`, this leaves it to the watch to notice changes deep in a folder."""
         roots = [SkillRoot(*folder) for folder in skill_folders(self._app, config, cwd)]
+        roots += (SkillRoot(folder, "user") for folder in more)
         plugins = active_plugins(self._app, config, disabled)
         for plugin in plugins:
             roots += plugin_roots(plugin.id, plugin.manifest, plugin.skill_folders)

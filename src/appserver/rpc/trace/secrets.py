@@ -8,32 +8,16 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-REDACTED = "[redacted]"
+from appserver.runtime.secrets import REDACTED, SECRET_WORDS, without_secrets
+
 _MIN_LENGTH = 8
 _MAX_LEARNED = 1000
 
-_WORDS = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|[_-]key|token|secret|passw(?:or)?d|passphrase|credentials?)"
-_SECRET_NAME = re.compile(rf"(?<!^env)(?:{_WORDS}|authorization|cookie|user_?code)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"(?<!^env)(?:{SECRET_WORDS}|authorization|cookie|user_?code)$", re.IGNORECASE)
 # Anything inside these may be a secret, whatever its name.
 _SECRET_TABLES = frozenset({"env", "headers", "http_headers", "httpHeaders", "query_params", "set", "answers"})
 # A secret cannot be recognised in pieces or in base64, so only their length is kept.
 _OPAQUE = re.compile(r"^delta$|^stdin$|Base64$")
-_SECRET_TEXT = re.compile(
-    "|".join(
-        [
-            r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza|npm_)[\w-]{16,}",
-            r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-            r"(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*",
-            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END|$)",
-            r"(?i:(?<=\bbearer )|(?<=: basic ))[\w.~+/=-]{8,}",
-            r"(?<=://)[^/\s@]{1,256}(?=@)",
-            r"(?:(?<=[?&]code=)|(?<=[?&]state=)|(?<=[?&]key=)|(?<=[?&]sig=))[^&\s]+",
-        ]
-    )
-)
-_ASSIGNMENT = re.compile(
-    rf"""({_WORDS}\\?["']? ?[=:] ?\\?["']?|--[a-z-]{{0,20}}{_WORDS} )[^\s"'&\\,;]{{4,}}""", re.IGNORECASE
-)
 
 
 class Redactor:
@@ -69,11 +53,7 @@ class Redactor:
         return self(value, hide or not _SECRET_TABLES.isdisjoint(name.split(".")))
 
     def _text(self, text: str) -> str:
-        if len(text) < _MIN_LENGTH:
-            return text
-        for secret in (*self._own, *self._learned):
-            text = text.replace(secret, REDACTED)
-        return _ASSIGNMENT.sub(rf"\1{REDACTED}", _SECRET_TEXT.sub(REDACTED, text))
+        return text if len(text) < _MIN_LENGTH else without_secrets(text, (*self._own, *self._learned))
 
 
 def _is_secret_flag(argument: object) -> bool:

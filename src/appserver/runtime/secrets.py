@@ -1,0 +1,33 @@
+"""Removes whatever looks like a secret from text. JSON stays valid, at any depth of escaping."""
+
+import re
+from collections.abc import Iterable
+
+REDACTED = "[redacted]"
+SECRET_WORDS = r"(?:(?:api|access|private|secret|[_-])key|token|secret|passw(?:or)?d|passphrase|credentials?)"
+
+_QUOTE = r"""\\{0,7}["']"""
+_WORD_START = r"(\\[nrt]|(?<![\w-]))"
+_VALUE = r"""[^\s"'\\,;&]{4,}"""
+# The first group of each stays.
+_PATTERNS = [
+    re.compile(pattern)
+    for pattern in (
+        r"()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w+/=\s:,]|\\+[nrt]|-(?!----END))*+",
+        r"(\\[nrt]|\b)(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza|hf_|npm_)[\w-]{16,}",
+        rf"{_WORD_START}eyJ[\w-]{{5,}}+\.[\w-]{{5,}}+\.[\w-]*",
+        r"""(?i)(bearer |[:"'] ?basic )[\w.~+/=-]{8,}""",
+        r"""(://)[^\s/@"\\]{1,300}(?=@)""",
+        r"""([?&](?:code|state|key|sig)=)[^\s"'\\&]+""",
+        rf"(?i)({SECRET_WORDS}(?:{_QUOTE} ?[:=] ?{_QUOTE}| ?[:=] ?(?:{_QUOTE})?)){_VALUE}",
+        rf"(?i)(--[a-z-]{{0,20}}{SECRET_WORDS} (?:{_QUOTE})?){_VALUE}",
+    )
+]
+
+
+def without_secrets(text: str, known: Iterable[str] = ()) -> str:
+    for secret in known:
+        text = text.replace(secret, REDACTED)
+    for pattern in _PATTERNS:
+        text = pattern.sub(rf"\1{REDACTED}", text)
+    return text
