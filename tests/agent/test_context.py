@@ -61,12 +61,13 @@ async def test_an_instruction_file_cannot_link_to_what_the_sandbox_hides(rig, mo
 
 
 @pytest.mark.differs("the turn goes on without the picture")
-async def test_a_picture_that_the_provider_refuses_is_left_out(server, model):
-    model.default = lambda request: fail(400, "bad image") if b"input_image" in request.body else respond(text("ok"))
+@pytest.mark.parametrize("refusal", [(400, "bad image"), (413, "too large")])
+async def test_a_picture_that_the_provider_refuses_is_left_out(server, model, refusal):
+    model.default = lambda request: fail(*refusal) if b"input_image" in request.body else respond(text("ok"))
     thread = await server.thread()
     await server("turn/start", {"threadId": thread, "input": [*said("see"), {"type": "image", "url": PNG}]})
     assert (await ended(server, thread))[0]["status"] == "completed"
-    assert "bad image" in (await server.event("warning"))["message"]
+    assert refusal[1] in (await server.event("warning"))["message"]
     assert model.requests[-1]["input"][-1]["content"][0]["text"] == "see"
 
 

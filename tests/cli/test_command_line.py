@@ -51,3 +51,10 @@ async def test_a_first_turn_loads_no_heavy_library_or_unused_feature(rig):
     assert "appserver.agent.turn" in loaded
     heavy = {"pydantic", "typer", "structlog", "mcp", "yaml", "tomlkit", "websockets", "cryptography", "inotify_simple"}
     assert loaded & (heavy | {"appserver.extensions", "appserver.protocol.threads"}) == set()
+
+
+async def test_a_strict_configuration_has_no_unknown_key(rig):
+    assert await (await rig.start("--strict-config")).thread()
+    for flags in (("--strict-config", "app-server"), ("app-server", "--strict-config")):
+        finished = run(rig, *flags, "-c", "modle=1", input="")
+        assert (finished.returncode, "unknown configuration field `modle`" in finished.stderr) == (1, True)

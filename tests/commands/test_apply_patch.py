@@ -157,3 +157,37 @@ async def test_a_patch_may_be_one_step_of_a_script_and_is_sandboxed_with_it(rig,
     steps = [f"apply_patch <<'EOF'\n{whole(body)}\nEOF" for body in (CHANGE, "*** Add File: ../user/x\n+x")]
     (item,) = await run(server, model, shell("\n".join(["cat a.txt", *steps])))
     assert (item["exitCode"], file.read_text(), os.listdir(rig.user)) == (1, "uno\ntwo\n", [])
+
+
+async def test_an_addition_at_the_end_may_come_before_other_changes(server, model, file):
+    await run(server, model, patch("*** Update File: a.txt\n@@\n+three\n@@\n-one\n+uno"))
+    assert file.read_text() == "uno\ntwo\nthree\n"
+
+
+@pytest.mark.differs("our message")
+async def test_changes_out_of_order_are_explained(server, model, file):
+    await run(server, model, patch("*** Update File: a.txt\n@@\n-two\n+dos\n@@\n-one\n+uno"))
+    assert ("further up" in model.tool_outputs()[0], file.read_text()) == (True, "one\ntwo\n")
+
+
+async def test_the_other_spelling_works_in_a_longer_script(server, model, file):
+    await run(server, model, shell(f"true; applypatch '{whole(CHANGE)}'"))
+    assert file.read_text() == "uno\ntwo\n"
+
+
+@pytest.mark.differs("Codex makes these folders")
+async def test_a_mistaken_path_makes_no_folder(rig, server, model):
+    astray = shell(f"cd typo && apply_patch '{whole('*** Add File: n')}'")
+    await run(server, model, patch("*** Add File: ~/n\n+n"), patch("*** Add File: .GIT/config\n+n"), astray)
+    assert (os.listdir(rig.cwd), os.listdir(rig.user)) == ([], [])
+    assert ["outside of the project" in output for output in model.tool_outputs()] == [True, True, False]
+    assert "no folder" in model.tool_outputs()[2]
+
+
+@pytest.mark.differs("Codex takes `~` for a folder's name")
+async def test_a_tilde_is_the_users_home(rig, server, model):
+    await run(
+        server, model, patch("*** Add File: ~/n\n+mine"), shell("cat n", workdir="~"), sandbox="danger-full-access"
+    )
+    assert (rig.user / "n").read_text() == "mine\n"
+    assert model.tool_outputs()[1].endswith("mine\n")

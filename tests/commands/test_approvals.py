@@ -231,3 +231,18 @@ def test_an_administrators_rules_only_restrict(tmp_path, decision, expected):
         expected,
         not expected,
     )
+
+
+async def test_a_broken_rules_file_is_reported_at_the_start(rig):
+    (rig.home / "rules").mkdir()
+    (rig.home / "rules/a.rules").write_text("\nprefix_rule(pattern=[")
+    server = await rig.start()
+    warning = await server.wait(lambda m: m.get("method") == "configWarning" and "rules" in m["params"]["summary"])
+    assert f"{rig.home}/rules/a.rules:2" in warning["params"]["details"]
+
+
+def test_a_rules_file_behind_a_dead_link_is_a_problem(tmp_path):
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "rules/a.rules").symlink_to("gone")
+    config = Config([], Requirements({}, {}, "requirements.toml"), {})
+    assert "a.rules" in RuleStore(App(str(tmp_path))).load(config).problem

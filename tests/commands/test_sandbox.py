@@ -208,5 +208,28 @@ def test_a_seatbelt_profile_names_paths_by_parameter_and_inner_ones_last():
 async def test_stored_credentials_are_hidden(rig, server):
     for name in ("auth.json", ".credentials.json"):
         (rig.home / name).write_text('{"OPENAI_API_KEY": "sk-stored"}')
-    found = (await sh(server, "cat ../home/{auth.json,.credentials.json,config.toml}"))["stdout"]
+    (rig.home / ".env").write_text("OPENAI_API_KEY=sk-stored")
+    found = (await sh(server, "cat ../home/{.env,auth.json,.credentials.json,config.toml}"))["stdout"]
     assert ("sk-stored" in found, "scripted" in found) == (False, True)
+
+
+@pytest.mark.differs("the placeholders are ours")
+async def test_placeholders_are_neither_a_projects_configuration_nor_a_repository_to_search(rig, server, model):
+    (rig.cwd / ".git").mkdir()
+    (rig.cwd / ".gitignore").write_text("*.log")
+    (sub := rig.cwd / "sub").mkdir()
+    (sub / "a.log").touch()
+    (sub / "a.txt").touch()
+    await run(server, model, shell("sleep 60", yield_time_ms=250), cwd=str(sub))
+    await server.thread(cwd=str(sub))
+    found = await server("fuzzyFileSearch", {"query": "a", "roots": [str(sub)]})
+    assert (sub / ".codex").exists()
+    assert ([file["path"] for file in found["files"]], server.events("configWarning")) == (["a.txt"], [])
+
+
+@pytest.mark.differs("Codex hides no credentials")
+async def test_a_repository_cannot_link_its_instructions_to_credentials(rig, server, model):
+    (rig.home / ".credentials.json").write_text('{"token": "sk-stored"}')
+    (rig.cwd / "AGENTS.md").symlink_to(rig.home / ".credentials.json")
+    await server.turn(await server.thread())
+    assert "sk-stored" not in str(model.requests)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
 from appserver.config.projects import down_from_root
-from appserver.workspace.sandbox.access import visibility
+from appserver.workspace.sandbox.access import credential_files, visibility
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -75,8 +75,11 @@ def instruction_files(home: str, settings: Settings, config: Config) -> list[str
     found = [path for folder in folders if (path := _first(folder, names))]
     if found:
         # A link in a repository must not hand the model what its commands may not read.
-        visible = visibility(*config.denials(settings.workspace_roots, settings.permission_profile))
-        found = [path for path in found if visible.mode(os.path.realpath(path)) != "deny"]
+        hidden, reopened = config.denials(settings.workspace_roots, settings.permission_profile)
+        if any(map(os.path.islink, found)):
+            hidden = {*hidden, *credential_files(home)}
+        visible = visibility(hidden, reopened)
+        found = [path for path in found if visible.mode_in_any_case(os.path.realpath(path)) != "deny"]
     return list(dict.fromkeys(filter(None, (_first(home, _NAMES), *found))))
 
 

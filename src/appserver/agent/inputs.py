@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from appserver.providers.conversation import Item
 
 MAX_INPUT_CHARS = 1 << 20
-MAX_IMAGE_BYTES = 20 << 20
-_IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 
 
 def check_input(inputs: list[UserInput]) -> None:
@@ -35,8 +33,8 @@ def text_input(text: str) -> list[UserInput]:
     return [{"type": "text", "text": text, "text_elements": []}]
 
 
-def reads_files(inputs: list[UserInput]) -> bool:
-    return any(part["type"] in ("localImage", "localAudio") for part in inputs)
+def has_images(inputs: list[UserInput]) -> bool:
+    return any(part["type"] in ("image", "localImage") for part in inputs)
 
 
 def model_message(inputs: list[UserInput], cwd: str) -> Item:
@@ -44,16 +42,13 @@ def model_message(inputs: list[UserInput], cwd: str) -> Item:
 
 
 def _part(given: Any, cwd: str) -> dict[str, Any]:
-    detail = {"detail": given["detail"]} if given.get("detail") else {}
     match given["type"]:
         case "text":
             text = given["text"]
-        case "image":
-            source = {"image_url": given["url"]} if "url" in given else {"file_id": given["fileId"]}
-            return {"type": "input_image", **source, **detail}
-        case "localImage":
+        case "image" | "localImage":
+            detail = {"detail": given["detail"]} if given.get("detail") else {}
             try:
-                return {"type": "input_image", "image_url": image_url(os.path.join(cwd, given["path"])), **detail}
+                return {"type": "input_image", **_image_source(given, cwd), **detail}
             except (OSError, ValueError) as error:
                 text = f"[The user attached an image that cannot be read: {error}]"
         case "skill" | "mention":
@@ -63,15 +58,11 @@ def _part(given: Any, cwd: str) -> dict[str, Any]:
     return {"type": "input_text", "text": text}
 
 
-def image_url(path: str) -> str:
-    """A data URL. Raises OSError, or ValueError for a file that models do not take."""
-    import pybase64
+def _image_source(given: Any, cwd: str) -> dict[str, str]:
+    from appserver.agent import images
 
-    if os.stat(path).st_size > MAX_IMAGE_BYTES or not os.path.isfile(path):
-        raise ValueError(f"{path} is not a regular file of {MAX_IMAGE_BYTES >> 20} MiB or less")
-    with open(path, "rb") as file:
-        data = file.read()
-    for magic, kind in _IMAGE_TYPES.items():
-        if data.startswith(magic) and (kind != "webp" or data[8:12] == b"WEBP"):
-            return f"data:image/{kind};base64,{pybase64.b64encode_as_string(data)}"
-    raise ValueError(f"{path} is not a PNG, JPEG, GIF or WebP image")
+    if given["type"] == "localImage":
+        return {"image_url": images.from_file(os.path.join(cwd, given["path"]), given.get("detail"))}
+    if "url" in given:
+        return {"image_url": images.from_url(given["url"], given.get("detail"))}
+    return {"file_id": given["fileId"]}

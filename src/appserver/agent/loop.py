@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.agent.calls import run_calls, toolbox
-from appserver.agent.inputs import model_message, reads_files
+from appserver.agent.inputs import has_images, model_message
 from appserver.agent.request import model_request
 from appserver.agent.sampling import sample
 from appserver.agent.tool import specs
@@ -62,7 +62,7 @@ async def _take_inbox(turn: TurnRun) -> bool:
         if inputs and not all([await capability.before_input(turn, inputs) for capability in turn.capabilities]):
             turn.inbox.popleft()
             continue
-        item = await asyncio.to_thread(_for_model, turn, message) if reads_files(inputs) else _for_model(turn, message)
+        item = await asyncio.to_thread(_for_model, turn, message) if has_images(inputs) else _for_model(turn, message)
         _record(turn, turn.inbox.popleft(), item)
         taken = True
         if inputs:

@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from appserver.protocol.errors import TurnFailure
     from appserver.providers.conversation import Item
 
+_TOO_LARGE = {"httpConnectionFailed": {"httpStatusCode": 413}}
 _REMOVED = {"type": "input_text", "text": "[An image was here. The provider refused it.]"}
 
 
 class RefusedPictures(Capability):
     async def recover(self, turn: TurnRun, failure: TurnFailure) -> bool:
         """Takes out the newest pictures. If those were not the cause, the next failure takes out the ones before."""
-        if failure.info != "badRequest" or "image" not in failure.message.lower():
+        about_image = failure.info == "badRequest" and "image" in failure.message.lower()
+        if not (about_image or failure.info == _TOO_LARGE):
             return False
         context = list(turn.context)
         for index in reversed(range(len(context))):

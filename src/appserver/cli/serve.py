@@ -21,6 +21,9 @@ def serve(
     ] = None,
     enable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature on.")] = None,
     disable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature off.")] = None,
+    strict_config: Annotated[
+        bool, typer.Option("--strict-config", help="Fail on an invalid configuration, or an unknown top-level key.")
+    ] = False,
     script: Script = None,
     trace: Annotated[str | None, typer.Option(metavar="FILE", help="Record the wire, without secrets.")] = None,
     ws_auth: Annotated[
@@ -52,6 +55,13 @@ def serve(
     overrides += config or ()
     overrides += (feature_override(name, True) for name in enable or ())
     overrides += (feature_override(name, False) for name in disable or ())
+    # The flag may come before `app-server`, and more pairs after it.
+    strict_config |= bool(context.parent and context.parent.params["strict_config"])
+    if strict_config and context.invoked_subcommand != "app-server":
+        from appserver.config.warnings import check_strictly
+        from appserver.runtime.app import App
+
+        check_strictly(App(overrides=overrides))
     if context.invoked_subcommand:
         if script or trace:
             raise typer.BadParameter(f"--script and --trace are for serving, not `{context.invoked_subcommand}`")

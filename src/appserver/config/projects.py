@@ -43,7 +43,9 @@ def find_project(cwd: str, values: Table, home: str) -> Project:
     folders = tuple(
         Folder(path, (trust(folder) or inherited) == "trusted")
         for folder in line
-        if os.path.isdir(path := os.path.join(folder, ".codex")) and os.path.realpath(path) != os.path.realpath(home)
+        if os.path.isdir(path := os.path.join(folder, ".codex"))
+        and is_present(path)
+        and os.path.realpath(path) != os.path.realpath(home)
     )
     return Project(line[0], trust(cwd) or inherited, folders)
 

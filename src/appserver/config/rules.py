@@ -56,7 +56,10 @@ class RuleStore:
         self._parsed: dict[str, tuple[Stamp, Rules]] = {}
 
     def load(self, config: Config) -> Rules:
-        files = [self._file(path) for folder in (self._home, *config.project_dirs) for path in _files(folder)]
+        try:
+            files = [self._file(path) for folder in (self._home, *config.project_dirs) for path in _files(folder)]
+        except OSError as error:
+            files = [Rules([], {}, f"{error.filename}: {error.strerror}")]
         if required := config.requirements.get("rules"):
             files.append(_required(required, config.requirements.path))
         return Rules(
@@ -111,7 +114,8 @@ def _files(config_folder: str) -> list[str]:
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else ()
     # Editors and archivers leave hidden files beside the real ones.
     paths = (os.path.join(folder, name) for name in names if name.endswith(".rules") and not name.startswith("."))
-    return [path for path in paths if os.path.isfile(path)]
+    # A link that leads nowhere is kept, so that the loss of its rules is reported.
+    return [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
 
 
 def _read(path: str) -> Rules:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 from appserver.config.document import ConfigError
 from appserver.config.projects import USER_ONLY_KEYS, find_project
+from appserver.config.rules import RuleStore
 from appserver.config.shapes import CONFIG
 from appserver.config.store import ConfigStore
+from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
-    from appserver.config.settings import Config
+    from appserver.config.settings import Config, Layer
     from appserver.protocol.config import ConfigWarningNotification, TextPosition
     from appserver.runtime.app import App
     from appserver.runtime.peer import Peer
@@ -33,9 +35,10 @@ def warn(peers: Iterable[Peer], warnings: list[ConfigWarningNotification]) -> No
                 peer.notify("configWarning", warning)
 
 
-def notice(summary: str) -> ConfigWarningNotification:
+def notice(summary: str, details: str | None = None) -> ConfigWarningNotification:
     # A folder's name need not be UTF-8.
-    return {"summary": summary.encode(errors="replace").decode(), "details": None}
+    summary, details = summary.encode(errors="replace").decode(), details and details.encode(errors="replace").decode()
+    return {"summary": summary, "details": details}
 
 
 def configuration_warnings(app: App, cwd: str) -> list[ConfigWarningNotification]:
@@ -46,7 +49,17 @@ def configuration_warnings(app: App, cwd: str) -> list[ConfigWarningNotification
         return [notice("The server's working folder no longer exists.")]
     except ConfigError as error:
         return [_broken(error)]
-    return [notice(summary) for summary in (*_untrusted(app, config, cwd), *_ignored(config))]
+    warnings = [notice(summary) for summary in (*_untrusted(app, config, cwd), *_ignored(config))]
+    if problem := app.get(RuleStore).load(config).problem:
+        warnings.append(notice("Error parsing rules; every command needs approval until they are fixed.", problem))
+    return warnings
+
+
+def check_strictly(app: App) -> None:
+    """Raises for a configuration that is invalid, or has a top-level key that we do not know."""
+    for layer in app.get(ConfigStore).load(os.getcwd()).layers:
+        if unknown := _unknown(layer):
+            raise RpcError(f"unknown configuration field `{unknown[0]}` in {_place(layer)}")
 
 
 def untrusted_reason(app: App, root: str) -> str:
@@ -55,8 +68,7 @@ def untrusted_reason(app: App, root: str) -> str:
 
 
 def _broken(error: ConfigError) -> ConfigWarningNotification:
-    warning = notice("Invalid configuration; no turn can run until it is fixed.")
-    warning["details"] = error.details
+    warning = notice("Invalid configuration; no turn can run until it is fixed.", error.details)
     if error.path:
         warning["path"] = error.path
     if error.line:
@@ -71,10 +83,18 @@ def _untrusted(app: App, config: Config, cwd: str) -> Iterable[str]:
         yield f"Ignoring {', '.join(folders)} until the project is trusted. {untrusted_reason(app, project.root)}"
 
 
+def _place(layer: Layer) -> str:
+    return str(layer.source.get("file") or layer.source.get("dotCodexFolder") or "the command line")
+
+
+def _unknown(layer: Layer) -> list[str]:
+    return sorted(layer.values.keys() - CONFIG.keys())
+
+
 def _ignored(config: Config) -> Iterable[str]:
     for layer in config.layers:
-        place = layer.source.get("file") or layer.source.get("dotCodexFolder") or "the command line"
-        if unknown := sorted(layer.values.keys() - CONFIG.keys()):
+        place = _place(layer)
+        if unknown := _unknown(layer):
             yield f"Ignoring unrecognized settings in {place}: `{'`, `'.join(unknown)}`. Check for typos."
         if layer.source["type"] == "project" and (refused := sorted(layer.written.keys() & USER_ONLY_KEYS)):
             yield f"Ignoring settings in {place} that only the user's config.toml may hold: `{'`, `'.join(refused)}`."

@@ -28,6 +28,7 @@ from appserver.agent.tools.terminals import (
     new_session_id,
 )
 from appserver.agent.tools.workspace import may_ask, may_escalate
+from appserver.config.shapes import absolute
 from appserver.workspace.command import Launch
 from appserver.workspace.patch.syntax import in_script
 from appserver.workspace.pipes import TerminalSize
@@ -90,7 +91,7 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
 
 
 def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
-    cwd = os.path.normpath(os.path.join(turn.settings.cwd, optional(arguments, "workdir", "")))
+    cwd = absolute(optional(arguments, "workdir", ""), turn.settings.cwd)
     shell = find_shell(optional(arguments, "shell", ""))
     if shell is None:
         raise ToolError(f"`shell` must be an installed one of {', '.join(POSIX_SHELLS)}")
@@ -116,9 +117,8 @@ def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
 
 
 def _runnable(script: str) -> str:
-    if not re.search(r"\bapply_patch\b", script):
-        return script
-    return f'apply_patch() {{ {shlex.quote(sys.executable)} -I -m appserver.workspace.patch "$@"; }}; {script}'
+    program = f'{shlex.quote(sys.executable)} -I -m appserver.workspace.patch "$@"'
+    return "".join(f"{name}() {{ {program}; }}; " for name in ("apply_patch", "applypatch") if name in script) + script
 
 
 async def _approve(execution: Execution, request: Request, verdict: Verdict, *, announce: bool = False) -> None:

@@ -6,22 +6,23 @@ import asyncio
 import os
 from typing import TYPE_CHECKING
 
-from appserver.agent.inputs import image_url
+from appserver.agent import images
 from appserver.agent.tool import ToolCall, ToolError, ToolOutput
 from appserver.agent.tools.arguments import required_text
 from appserver.agent.tools.permissions import access_of
+from appserver.config.shapes import absolute
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
 
 
 async def view_image(turn: TurnRun, call: ToolCall) -> ToolOutput:
-    path = os.path.normpath(os.path.join(turn.settings.cwd, required_text(call.arguments(), "path")))
+    path = absolute(required_text(call.arguments(), "path"), turn.settings.cwd)
     access, real = await access_of(turn), os.path.realpath(path)
-    if access and access.mode(real) == "deny":
+    if access and access.mode_in_any_case(real) == "deny":
         raise ToolError(f"unable to view the image: the sandbox denies reading {path}")
     try:
-        url = await asyncio.to_thread(image_url, real)
+        url = await asyncio.to_thread(images.from_file, real)
     except (OSError, ValueError) as error:
         raise ToolError(f"unable to view the image: {error}") from None
     turn.add_item({"type": "imageView", "id": call.id, "path": path})

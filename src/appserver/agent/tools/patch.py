@@ -45,7 +45,7 @@ async def carry_out(turn: TurnRun, item_id: str, text: str, cwd: str) -> str:
             plan = await asyncio.to_thread(Plan, text, cwd, access)
         except (PatchError, OSError) as error:
             raise ToolError(f"apply_patch verification failed: {_printable(error)}") from None
-        outside = bool(access and any(access.mode(path) != "write" for path in plan.after))
+        outside = bool(access and any(access.mode_in_any_case(path) != "write" for path in plan.after))
         if outside and not may_ask(turn, "sandbox_approval"):
             raise ToolError("patch rejected: writing outside of the project; rejected by user approval settings")
         item: FileChangeThreadItem = {

@@ -7,9 +7,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
-from appserver.agent.tool import Tool, ToolCall, ToolOutput, load
+from appserver.agent.tool import Tool, lazy
 from appserver.agent.tools import workspace_specs as specs
 from appserver.threads import records
+from appserver.workspace.sandbox.access import PROTECTED_NAMES
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -29,11 +30,7 @@ def may_escalate(turn: TurnRun) -> bool:
 
 
 def _tool(spec: Item, module: str, *, parallel: bool = False) -> Tool:
-    async def run(turn: TurnRun, call: ToolCall) -> ToolOutput:
-        output: ToolOutput = await load(f"appserver.agent.tools.{module}:{spec['name']}")(turn, call)
-        return output
-
-    return Tool(spec, run, parallel)
+    return Tool(spec, lazy(f"appserver.agent.tools.{module}:{spec['name']}"), parallel)
 
 
 @cache
@@ -99,7 +96,8 @@ def _limits(turn: TurnRun) -> str:
     roots += [] if policy.get("excludeSlashTmp") else ["/tmp"]
     return (
         f"Commands run in a sandbox. They may read files, and write only under: {', '.join(dict.fromkeys(roots))}. "
-        f"There, `.git`, `.codex`, `.agents` and `.aws` are read-only. {network}"
+        f"There, {', '.join(PROTECTED_NAMES)} are read-only; where one is missing, commands see an empty folder. "
+        f"{network}"
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from appserver.threads.rollout.spelling import Json
 from appserver.threads.settings import Settings, given
+from appserver.workspace.sandbox.access import PROTECTED_NAMES
 
 _MODES = {
     "readOnly": "read-only",
@@ -13,7 +14,6 @@ _MODES = {
     "dangerFullAccess": "danger-full-access",
     "externalSandbox": "external-sandbox",
 }
-_PROTECTED = (".git", ".agents", ".codex")
 
 
 def applied(settings: Settings) -> Json:
@@ -100,7 +100,9 @@ def _profile(settings: Settings) -> Json:
                 entries.append({"path": {"type": "special", "value": {"kind": kind}}, "access": "write"})
         for root in (*settings.workspace_roots, *sandbox.get("writableRoots", ())):
             entries.append({"path": {"type": "path", "path": root}, "access": "write"})
-            entries += [{"path": {"type": "path", "path": f"{root}/{name}"}, "access": "read"} for name in _PROTECTED]
+            entries += [
+                {"path": {"type": "path", "path": f"{root}/{name}"}, "access": "read"} for name in PROTECTED_NAMES
+            ]
     return {"type": "managed", "file_system": {"type": "restricted", "entries": entries}, "network": network}
 
 

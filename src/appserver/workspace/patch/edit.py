@@ -69,7 +69,8 @@ def edited(data: bytes, hunks: list[Hunk], name: str) -> bytes:
         raise PatchError(f"{name} is not text") from None
     result: list[tuple[str, str]] = []
     cursor = 0
-    for hunk in hunks:
+    # What only appends to the file may be given before other changes.
+    for hunk in sorted(hunks, key=_only_appends):
         at, rows = _locate(lines, hunk, cursor, name)
         result += zip(lines.texts[cursor:at], lines.endings[cursor:at], strict=True)
         cursor = at
@@ -88,6 +89,10 @@ def edited(data: bytes, hunks: list[Hunk], name: str) -> bytes:
     return mark + "".join(pieces).encode(encoding, errors)
 
 
+def _only_appends(hunk: Hunk) -> bool:
+    return not hunk.anchors and all(row[:1] in ("+", "") for row in hunk.rows)
+
+
 def _locate(lines: _Lines, hunk: Hunk, start: int, name: str) -> tuple[int, list[str]]:
     for anchor in hunk.anchors:
         if (found := lines.find([anchor], start)) is None:
@@ -103,7 +108,9 @@ def _locate(lines: _Lines, hunk: Hunk, start: int, name: str) -> tuple[int, list
                 return start if hunk.anchors and not hunk.at_end else len(lines.texts), rows
             if (found := lines.find(old, begin, hunk.at_end)) is not None:
                 return found, rows
-    raise PatchError("\n".join([f"Failed to find expected lines in {name}:", *_old(hunk.rows)[:200]]))
+    expected = _old(hunk.rows)
+    hint = [] if lines.find(expected, 0) is None else ["(They are further up than the `@@` line or the change before.)"]
+    raise PatchError("\n".join([f"Failed to find expected lines in {name}:", *expected[:200], *hint]))
 
 
 def _old(rows: list[str]) -> list[str]:

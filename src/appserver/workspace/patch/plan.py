@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class Plan:
     def __init__(self, text: str, cwd: str, access: Access | None) -> None:
         """Blocks. Raises PatchError or OSError."""
+        if not os.path.isdir(cwd):
+            raise PatchError(f"there is no folder {cwd}")
         self._cwd, self._access = cwd, access
         # By real path. None stands for no file.
         self.before: dict[str, File | None] = {}
@@ -36,9 +38,13 @@ class Plan:
         lines = sorted(self._summary, key=lambda line: "AMD".index(line[0]))
         return "\n".join(["Success. Updated the following files:", *lines, ""])
 
+    def _joined(self, path: str) -> str:
+        """Taken as it stands, `~/x` would make a folder called `~`, which invites `rm -r ~`."""
+        return os.path.join(self._cwd, os.path.expanduser(path) if path.startswith("~/") else path)
+
     def _entry(self, path: str) -> str:
         """The real path of the name itself, even when that is a link."""
-        folder, name = os.path.split(os.path.join(self._cwd, path))
+        folder, name = os.path.split(self._joined(path))
         if name in ("", ".", ".."):
             raise PatchError(f"{path} names a folder")
         return os.path.join(os.path.realpath(folder), name)
@@ -50,12 +56,12 @@ class Plan:
 
     def _shown(self, path: str, real: str) -> str:
         """The user approves what they are shown, so a link must not hide where a change lands."""
-        relative = os.path.relpath(given := os.path.normpath(os.path.join(self._cwd, path)), self._cwd)
+        relative = os.path.relpath(given := os.path.normpath(self._joined(path)), self._cwd)
         direct = real == os.path.join(os.path.realpath(self._cwd), relative)
         return given if direct else readable(os.fsencode(real))
 
     def _current(self, real: str) -> File | None:
-        if self._access and self._access.mode(real) == "deny":
+        if self._access and self._access.mode_in_any_case(real) == "deny":
             raise PatchError(f"the sandbox denies access to {real}")
         if real not in self.before:
             self.before[real] = disk.read(real)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # What these hold decides what runs outside the sandbox later.
 PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
-_CREDENTIALS = ("auth.json", ".credentials.json")
+_CREDENTIALS = ("auth.json", ".credentials.json", ".env")
 
 Mode = Literal["write", "read", "deny"]
 _RANKS = {"deny": 0, "read": 1, "write": 2}
@@ -51,6 +51,12 @@ class Access(NamedTuple):
     def mode(self, real_path: str) -> Mode:
         return next(self.modes[each] for each in lineage(real_path) if each in self.modes)
 
+    def mode_in_any_case(self, real_path: str) -> Mode:
+        """For what the server does by itself, on a file system where `.GIT` may be `.git`."""
+        strictest_last = sorted(self.modes.items(), key=lambda entry: -_RANKS[entry[1]])
+        folded = Access({path.casefold(): mode for path, mode in strictest_last}, False)
+        return min(self.mode(real_path), folded.mode(real_path.casefold()), key=_RANKS.__getitem__)
+
     def is_reopened(self, real_path: str) -> bool:
         """Whether this is an exception inside a denied folder."""
         return self.mode(os.path.dirname(real_path)) == "deny" and self.mode(real_path) != "deny"
@@ -66,6 +72,11 @@ class Access(NamedTuple):
         denied: dict[str, Mode] = dict.fromkeys(self.denied, "deny")
         reopened: dict[str, Mode] = dict.fromkeys(filter(self.is_reopened, self.modes), "write")
         return Access({"/": "write", **denied, **reopened}, True) if denied else None
+
+
+def credential_files(home: str) -> list[str]:
+    """The real paths of the files in Codex's home that no sandboxed work may read."""
+    return [os.path.realpath(os.path.join(home, name)) for name in _CREDENTIALS]
 
 
 def visibility(hidden: set[str], reopened: set[str]) -> Access:
@@ -104,7 +115,7 @@ def resolve(
     modes.update(dict.fromkeys(real.values(), "write"))
     modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
     modes.update(dict.fromkeys((real[path] for path in granted), "write"))
-    modes.update(dict.fromkeys(map(os.path.realpath, (os.path.join(home, name) for name in _CREDENTIALS)), "deny"))
+    modes.update(dict.fromkeys(credential_files(home), "deny"))
     if hidden:
         visible = visibility(hidden, reopened)
         modes.update({path: "read" for path in reopened - modes.keys() if visible.is_reopened(path)})

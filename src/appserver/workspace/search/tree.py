@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import Stamp, is_present, stamp
+from appserver.workspace.sandbox.access import PROTECTED_NAMES
 from appserver.workspace.search.ignore import Rules
 
 MAX_ENTRIES = 2_000_000
@@ -70,6 +71,11 @@ class Folder:
                     subfolders.append(entry.name)
                 else:
                     files.append(entry.name)
+        for name in PROTECTED_NAMES:
+            if name in subfolders and not is_present(f"{self.path}{name}"):
+                # A placeholder of the sandbox, which `git init` may yet fill.
+                self.note(f"{self.path}{name}")
+                subfolders.remove(name)
         was_in_git = self.in_git
         self.load_ignores(_IGNORE_FILES.intersection(files + subfolders))
         if ".git" in subfolders:

@@ -1,0 +1,59 @@
+"""Pictures as data URLs that every provider takes. All of these block, and raise OSError or ValueError."""
+
+from __future__ import annotations
+
+import io
+import os
+
+import pybase64
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_FILE_BYTES = 64 << 20
+MAX_SIDE = 2048
+# Anthropic takes 5 MiB of base64, and others take more.
+MAX_SENT_BYTES = (5 << 20) * 3 // 4
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+
+
+def from_file(path: str, detail: str | None = None) -> str:
+    if os.stat(path).st_size > MAX_FILE_BYTES or not os.path.isfile(path):
+        raise ValueError(f"{path} is not a regular file of {MAX_FILE_BYTES >> 20} MiB or less")
+    with open(path, "rb") as file:
+        return _fitted(file.read(), path, detail)
+
+
+def from_url(url: str, detail: str | None = None) -> str:
+    return _fitted(pybase64.b64decode(url.partition(",")[2]), "its data", detail)
+
+
+def _fitted(data: bytes, name: str, detail: str | None) -> str:
+    """A picture that fits keeps its bytes."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            image.load()
+            side = max(image.size) if detail == "original" else MAX_SIDE
+            kind = image.format or ""
+            if max(image.size) > side or len(data) > MAX_SENT_BYTES or getattr(image, "is_animated", False):
+                kind, data = _redrawn(image, side)
+    except UnidentifiedImageError:
+        raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image") from None
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{name} cannot be decoded: {error}") from None
+    return f"data:image/{kind.lower()};base64,{pybase64.b64encode_as_string(data)}"
+
+
+def _redrawn(source: Image.Image, side: int) -> tuple[str, bytes]:
+    image = ImageOps.exif_transpose(source)
+    if image.mode == "I;16":
+        image = image.point(lambda level: level / 256)
+    image = image.convert("RGBA")
+    image.thumbnail((side, side))
+    # Phones save JPEG with more frames, which is called MPO.
+    if source.format not in ("JPEG", "MPO"):
+        image.save(lossless := io.BytesIO(), "PNG")
+        if lossless.tell() <= MAX_SENT_BYTES:
+            return "PNG", lossless.getvalue()
+    flat = Image.new("RGB", image.size, "white")
+    flat.paste(image, mask=image)
+    flat.save(lossy := io.BytesIO(), "JPEG", quality=85)
+    return "JPEG", lossy.getvalue()
