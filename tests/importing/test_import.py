@@ -7,7 +7,7 @@ import pytest
 from support.plugins import HOOKS, marketplace, seen_by_model, skill, skill_names, write
 
 SERVERS = {
-    "local": {"command": "run", "args": ["-v"], "env": {"TOKEN": "${TOKEN}", "MODE": "fast"}},
+    "local": {"command": "run", "args": ["-v", True, None], "env": {"TOKEN": "${TOKEN}", "MODE": "fast"}},
     "web": {
         "type": "http",
         "url": "http://127.0.0.1:9/mcp",
@@ -65,7 +65,7 @@ async def test_a_repository_is_imported_once(rig, server):
         {"A": "b", "N": "1"},
     )
     assert config["mcp_servers"] == {
-        "local": {"command": "run", "args": ["-v"], "env": {"MODE": "fast"}, "env_vars": ["TOKEN"]},
+        "local": {"command": "run", "args": ["-v", "true"], "env": {"MODE": "fast"}, "env_vars": ["TOKEN"]},
         "web": {"url": "http://127.0.0.1:9/mcp", "bearer_token_env_var": "KEY", "env_http_headers": {"X": "Y"}},
     }
     assert (rig.cwd / "AGENTS.md").read_text() == "Use tabs, é.\n"
@@ -177,3 +177,4 @@ async def test_claude_codes_credentials_do_not_reach_commands(rig, server):
     write(rig.user, {".claude/settings.json": {"env": {"ANTHROPIC_AUTH_TOKEN": "private", "EDITOR": "vi"}}})
     await bring(server, await detect(server))
     assert tomllib.loads((rig.home / "config.toml").read_text())["shell_environment_policy"]["set"] == {"EDITOR": "vi"}
+    assert (rig.home / "config.toml").stat().st_mode & 0o077 == 0

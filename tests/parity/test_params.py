@@ -1,11 +1,37 @@
 """Params that few clients send are acted on as in Codex."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 
+import appserver
+from appserver.export.declarations import declarations
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond
+from support.exercised import DIFFERENCES
 from support.plugins import skill, write
+from support.reference import generated
 from support.turns import ended, prompt
+
+
+def test_each_of_codexs_params_is_named_in_the_source_or_listed_as_without_effect():
+    files = (path for path in Path(appserver.__file__).parent.rglob("*.py") if path.parent.name != "protocol")
+    known = {name for path in files for name in re.findall(r'"(\w+)"', path.read_text())}
+    table = DIFFERENCES.read_text().partition("## Params without effect")[2].partition("\n## ")[0]
+    known.update(re.findall(r"`(\w+)`", table))
+    refused = {each.method.name for each in declarations() if each.method.duty == "refuse"}
+    schema = json.loads((generated("generate-json-schema", "--experimental") / "ClientRequest.json").read_text())
+    params = {
+        (method, field)
+        for request in schema["oneOf"]
+        if (method := request["properties"]["method"]["enum"][0]) not in refused
+        for name in re.findall(r"#/definitions/(\w+)", str(request["properties"].get("params")))
+        for field in schema["definitions"][name].get("properties", ())
+    }
+    assert ("turn/start", "input") in params
+    assert [(method, field) for method, field in sorted(params) if field not in known] == []
 
 
 async def test_a_selected_root_gives_its_skills_to_that_thread_and_its_forks(rig, server, model):

@@ -27,8 +27,11 @@ MAX_ACTION_BYTES = 200_000
 # In characters: for one entry and for all. Tool output has its own budget, so it cannot crowd out the user's words.
 _ROOM = {"people": (8_000, 48_000), "agent": (3_000, 40_000)}
 _PEOPLE = ("user", "developer")
-# Summaries, goals, skills and memories arrive in a person's role, inside a tag, but no person said them.
-_GENERATED = re.compile(r"<(?!(?:user|developer)_instructions>)\w+[ >]|Another language model started")
+# Summaries, goals, skills and memories arrive in a person's role, inside a tag, but no person said them. So does
+# AGENTS.md, which comes with a cloned repository, and which the agent can write.
+_GENERATED = re.compile(
+    r"<(?!(?:developer|managed)_instructions>)[\w-]+[ >]|Another language model started|# AGENTS\.md "
+)
 
 _CHOICES = {
     "risk_level": ["low", "medium", "high", "critical"],

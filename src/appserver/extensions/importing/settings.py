@@ -39,14 +39,21 @@ def _is_unset(values: Any, edit: Edit) -> bool:
 
 async def _add(place: Place, name: str, edits: list[Edit]) -> str:
     path = place.writable(f"{place.codex}/config.toml")
+    if not place.repository and os.path.exists(path):
+        # What comes from Claude Code's private files may hold keys.
+        os.chmod(path, os.stat(path).st_mode & 0o700)
     await edit_config(place.app, lambda values: [edit for edit in edits if _is_unset(values, edit)], path=path)
     return name
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def _texts(given: object) -> Iterator[tuple[str, str]]:
     for name, value in table(given).items():
         if isinstance(value, str | int | float):
-            yield name, value if isinstance(value, str) else orjson.dumps(value).decode()
+            yield name, _text(value)
 
 
 def settings(place: Place) -> Plan:
@@ -80,7 +87,8 @@ def _server(given: Json) -> Json | None:
         case {"disabled": True} | {"enabled": False}:
             return None
         case {"command": str(command)} if given.get("type", "stdio") == "stdio":
-            server = {"command": command, "args": list(map(str, listed(given.get("args")))), "env": {}, "env_vars": []}
+            arguments = [_text(each) for each in listed(given.get("args")) if each is not None]
+            server = {"command": command, "args": arguments, "env": {}, "env_vars": []}
             for name, value in _texts(given.get("env")):
                 if (found := _VARIABLE.fullmatch(value)) and found[1] == name:
                     server["env_vars"].append(name)
