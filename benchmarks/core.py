@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from appserver.testing import respond, shell, text
+from benchmarks.chunked import chunked_model
 from benchmarks.run import Figures, Run, ms, nth, turns_at_once
 
 # How many times better than Codex, over stdio.
@@ -103,6 +104,15 @@ async def stream(run: Run) -> Figures:
         took = await ms(partial(run.finish, server, thread))
         assert [event["delta"] for event in server.events("item/agentMessage/delta")] == deltas
         return {"streamed delta, us": took * 1e3 / len(deltas)}
+
+
+async def chunks(run: Run) -> Figures:
+    deltas = [word + " " for word in run.words(run.n(5000))]
+    async with chunked_model(run, deltas), run.server() as server:
+        thread = await server.thread()
+        took = await ms(partial(run.finish, server, thread), 3)
+        assert [event["delta"] for event in server.events("item/agentMessage/delta")] == deltas * 3
+        return {"streamed delta, an HTTP chunk each, us": took * 1e3 / len(deltas)}
 
 
 async def crowd(run: Run) -> Figures:
@@ -228,4 +238,4 @@ async def fuzzy(run: Run) -> Figures:
         return {"fuzzyFileSearch, first, ms": first, "fuzzyFileSearch, next keystroke, ms": statistics.mean(typed)}
 
 
-WORKLOADS = (start, rpc, turns, stream, crowd, history, files, commands, fuzzy)
+WORKLOADS = (start, rpc, turns, stream, chunks, crowd, history, files, commands, fuzzy)

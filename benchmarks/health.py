@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from appserver.testing import Driver, HttpReply, respond, text
+from benchmarks.chunked import chunked_model
 from benchmarks.core import source_tree
 from benchmarks.run import Figures, Run, ms, nth, turns_at_once
 
@@ -29,26 +30,23 @@ LIMITS = {
 
 
 async def responsiveness(run: Run) -> Figures:
-    """Small requests, while 50 turns stream, a command floods its output, and searches walk a large tree."""
-    roots, reply = [str(source_tree(run))], respond(text(*(word + " " for word in run.words(500))))
-    run.rig.model.default = reply
-    async with run.server() as server:
+    """Small requests, beside 50 turns of 100 deltas a second, a flooding command and searches of a large tree."""
+    roots = [str(source_tree(run))]
+    async with chunked_model(run, [word + " " for word in run.words(300)], gap=0.01), run.server() as server:
         threads = [await server.thread() for _ in range(50)]
         probe = partial(server, "fs/getMetadata", {"path": "/"})
         await probe()
         flood = {"command": ["cat", "/dev/zero"], "processId": "p", "streamStdoutStderr": True}
         server.send("command/exec", flood | {"disableOutputCap": True, "disableTimeout": True})
         await server.event("command/exec/outputDelta")
-
-        async def streaming() -> None:
-            for _ in range(3):
-                await turns_at_once(server, threads)
+        streaming = asyncio.create_task(turns_at_once(server, threads))
+        await server.wait(nth(500, lambda message: message.get("method") == "item/agentMessage/delta"))
 
         async def searching() -> None:
             for query in ("r", "re", "req", "reqh", "reqha"):
                 await server("fuzzyFileSearch", {"query": query, "roots": roots})
 
-        load, waits, seen = asyncio.gather(streaming(), searching()), [], 0
+        load, waits, seen = asyncio.gather(streaming, searching()), [], 0
         while not load.done():
             waits.append(await ms(probe))
             for message in server.log[seen:]:
@@ -57,7 +55,11 @@ async def responsiveness(run: Run) -> Figures:
             await asyncio.sleep(0.002)
         await load
         await server("command/exec/terminate", {"processId": "p"})
-    return {"p99 of a small request under load, ms": sorted(waits)[len(waits) * 99 // 100]}
+    waits.sort()
+    return {
+        "median of a small request under load, ms": waits[len(waits) // 2],
+        "p99 of a small request under load, ms": waits[len(waits) * 99 // 100],
+    }
 
 
 async def _holdings(run: Run, server: Driver) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""The entry point. Clients wait for a stdio server to start, so their command lines never load typer."""
+"""The entry point. Clients wait for a server to start, so their command lines never load typer."""
 
 from __future__ import annotations
 
@@ -16,24 +16,40 @@ def main() -> None:
         from appserver.version import BANNER
 
         print(BANNER)
-    elif (overrides := _stdio_overrides(arguments)) is not None:
+    elif plain := _plain_server(arguments):
         gc.disable()
-        from appserver.server import serve_stdio
-
-        serve_stdio(overrides)
+        _serve(*plain)
         sys.stderr.flush()
         # Everything is closed and synced; tearing the interpreter down would only keep the client waiting.
         os._exit(0)
     else:
+        # Imports make many objects and no garbage.
+        gc.set_threshold(100_000)
         from appserver.cli.main import run
 
         run()
 
 
-def _stdio_overrides(arguments: list[str]) -> list[str] | None:
-    """The `-c` pairs of a command line that asks for a stdio server and nothing else."""
+def _serve(listen: str, overrides: list[str]) -> None:
+    if listen == "stdio://":
+        from appserver.server import serve_stdio
+
+        serve_stdio(overrides)
+        return
+    from appserver.launch import launch
+    from appserver.protocol.errors import RpcError
+    from appserver.rpc.sockets.tokens import AuthOptions
+
+    try:
+        launch(overrides, listen, AuthOptions(), None, None)
+    except (RpcError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _plain_server(arguments: list[str]) -> tuple[str, list[str]] | None:
+    """The address and the `-c` pairs of a command line that asks for a server and nothing else."""
     overrides: list[str] = []
-    serves = False
+    serves, listen = False, "stdio://"
     remaining = iter(arguments)
     for argument in remaining:
         if argument in ("app-server", "--stdio"):
@@ -46,11 +62,11 @@ def _stdio_overrides(arguments: list[str]) -> list[str] | None:
             overrides.append(value)
         elif flag in ("--enable", "--disable") and value:
             overrides.append(feature_override(value, flag == "--enable"))
-        elif flag == "--listen" and value == "stdio://":
-            serves = True
+        elif flag == "--listen" and value and "--stdio" not in arguments:
+            serves, listen = True, value
         else:
             return None
-    return overrides if serves else None
+    return (listen, overrides) if serves else None
 
 
 def feature_override(name: str, enabled: bool) -> str:

@@ -24,6 +24,8 @@ def run(serving: Coroutine[Any, Any, None]) -> None:
     # Requests make many short-lived containers and few cycles.
     gc.set_threshold(20_000, 10, 10)
     gc.enable()
+    # A request takes the interpreter back from a worker thread several times, each costing up to this.
+    sys.setswitchinterval(0.0005)
     loop.run_until_complete(serving)
 
 

@@ -41,6 +41,7 @@ class Provider:
         if table is None:
             raise RpcError(f"failed to load configuration: Model provider `{provider_id}` not found")
         self.id, self.app, self.config, self.table = provider_id, app, config, table
+        self._http = app.get(Http)
         self.wire_api: str = table.get("wire_api", "responses")
         self.source = f"{provider_id}/{self.wire_api}"
         self.stream_retries: int = table.get("stream_max_retries", 5)
@@ -87,7 +88,7 @@ class Provider:
             body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
             url, headers = endpoint.url(adapter.PATH), self._headers(endpoint, request)
             try:
-                async with self.app.get(Http).stream("POST", url, headers, body, idle_timeout) as response:
+                async with self._http.stream("POST", url, headers, body, idle_timeout) as response:
                     if limits := rate_limits.snapshot(response.header):
                         self.app.broadcast("account/rateLimits/updated", {"rateLimits": limits})
                     if response.status == 200:

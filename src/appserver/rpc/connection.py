@@ -56,7 +56,7 @@ class Connection(Peer):
         return self.outbox.full
 
     async def room(self) -> None:
-        await self.outbox.room()
+        await self.outbox.room(for_stream=True)
 
     def serve(self, unread: deque[bytes | None]) -> None:
         """Takes messages for as long as there is room for their answers, which go out as one batch."""

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from appserver.runtime.app import Tap
 
 HIGH_WATER_BYTES = 8 << 20
+# Streams pause much sooner than input does, since a response has to wait behind all that they have queued.
+_STREAM_WATER_BYTES = 1 << 17
 
 
 class Outbox:
@@ -59,13 +61,12 @@ class Outbox:
 
     def sent(self, size: int) -> None:
         """The transport is done with `size` bytes of messages, its own framing not counted."""
-        was_full = self.unsent > self._limit
-        self.unsent -= size
-        if was_full and self.unsent <= self._limit:
+        before, self.unsent = self.unsent, self.unsent - size
+        if self.unsent <= self._limit < before or self.unsent <= _STREAM_WATER_BYTES < before:
             self._room.set()
 
-    async def room(self) -> None:
-        while self.full:
+    async def room(self, *, for_stream: bool = False) -> None:
+        while self.full or (for_stream and self.unsent > _STREAM_WATER_BYTES):
             self._room.clear()
             await self._room.wait()
 

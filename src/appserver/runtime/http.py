@@ -129,15 +129,18 @@ class Http:
 
     def __init__(self, _app: App) -> None:
         # A redirect would carry headers such as x-api-key to another host.
-        self._client = ClientBuilder().follow_redirects(False).connect_timeout(timedelta(seconds=30)).build()
+        builder = ClientBuilder().follow_redirects(False).connect_timeout(timedelta(seconds=30))
+        # Reading the system's certificates takes a while, and can go on beside the start of a first turn.
+        self._client = asyncio.get_running_loop().run_in_executor(None, builder.build)
 
     @contextlib.asynccontextmanager
     async def stream(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, idle_timeout: float = 30
     ) -> AsyncIterator[Stream]:
         with _as_http_error():
+            client = await asyncio.shield(self._client)
             try:
-                builder = self._client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
+                builder = client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
                 request = (builder if body is None else builder.body_bytes(body)).build_streamed()
             except ValueError:
                 raise HttpError("the URL or a header is not valid") from None
@@ -156,4 +159,4 @@ class Http:
             return Reply(stream, await stream.read_all(limit))
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await (await self._client).close()

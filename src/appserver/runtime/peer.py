@@ -46,7 +46,7 @@ class Peer(Owner, ABC):
     @property
     @abstractmethod
     def is_behind(self) -> bool:
-        """Whether `room` would wait."""
+        """Whether so much waits for this client that its input is paused."""
 
     def notify(self, method: str, params: Mapping[str, Any]) -> None:
         self.deliver(method, [notification(method, params)])
