@@ -191,3 +191,25 @@ async def test_a_tilde_is_the_users_home(rig, server, model):
     )
     assert (rig.user / "n").read_text() == "mine\n"
     assert model.tool_outputs()[1].endswith("mine\n")
+
+
+@pytest.mark.parametrize("change", ["@@ -0,0 +1 @@\n+first", "@@ -3 +3 @@\n-one\n+uno"])
+async def test_line_numbers_never_put_a_change_in_the_wrong_place(server, model, file, change):
+    file.write_text("one\ntwo\none\n")
+    await run(server, model, patch(f"*** Update File: a.txt\n{change}"))
+    assert ("verification failed" in model.tool_outputs()[0], file.read_text()) == (True, "one\ntwo\none\n")
+
+
+@pytest.mark.differs("Codex refuses two operations on one file")
+async def test_a_file_that_is_deleted_and_added_again_keeps_its_mode(server, model, file):
+    file.chmod(0o700)
+    await run(server, model, patch("*** Delete File: a.txt\n*** Add File: a.txt\n+new"))
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new\n", 0o700)
+
+
+@pytest.mark.differs("our wording")
+async def test_a_deleted_binary_file_is_not_spelled_out(server, model, file):
+    file.write_bytes(bytes(100_000))
+    (item,) = await run(server, model, patch("*** Delete File: a.txt"))
+    assert (file.exists(), item["changes"][0]["diff"]) == (False, "[100000 bytes that are not text]")
+    assert (await server.event("turn/diff/updated"))["diff"].endswith("Binary files a/a.txt and /dev/null differ\n")

@@ -117,7 +117,8 @@ def _request(turn: TurnRun, arguments: Mapping[str, Any]) -> Request:
 
 
 def _runnable(script: str) -> str:
-    program = f'{shlex.quote(sys.executable)} -I -m appserver.workspace.patch "$@"'
+    # Not -I, which would miss a `pip install --user`.
+    program = f'{shlex.quote(sys.executable)} -EP -m appserver.workspace.patch "$@"'
     return "".join(f"{name}() {{ {program}; }}; " for name in ("apply_patch", "applypatch") if name in script) + script
 
 

@@ -17,6 +17,11 @@ def readable(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
+def is_binary(data: bytes) -> bool:
+    """By git's test."""
+    return b"\0" in data[:8000]
+
+
 def hunks_between(old: bytes, new: bytes, context: int) -> str:
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     rows: list[bytes] = []
@@ -75,6 +80,8 @@ class RunningDiff:
         elif old_path != new_path:
             lines += [f"rename from {self._name('', old_path)}", f"rename to {self._name('', new_path)}"]
         lines.append(f"index {_blob_id(old)}..{_blob_id(new)}")
+        if old and not new and is_binary(old.data):
+            return "\n".join([*lines, f"Binary files {left} and /dev/null differ\n"])
         if hunks := hunks_between(old.data if old else b"", new.data if new else b"", context=3):
             lines += [f"--- {left if old else '/dev/null'}", f"+++ {right if new else '/dev/null'}"]
         return "\n".join([*lines, hunks])

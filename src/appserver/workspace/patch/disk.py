@@ -26,6 +26,10 @@ class File(NamedTuple):
     mode: int | None = None
     owner: tuple[int, int] | None = None
 
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode or 0)
+
 
 @contextlib.contextmanager
 def _folder_of(path: str, undo: contextlib.ExitStack | None = None) -> Iterator[int]:
@@ -81,7 +85,7 @@ def _draft(path: str, file: File, undo: contextlib.ExitStack) -> str:
     name = f".appserver-{os.urandom(6).hex()}.tmp"
     with _folder_of(path, undo) as folder:
         undo.callback(_remove, os.path.join(os.path.dirname(path), name))
-        if file.mode and stat.S_ISLNK(file.mode):
+        if file.is_link:
             os.symlink(os.fsdecode(file.data), name, dir_fd=folder)
             return name
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if file.mode else 0o666, dir_fd=folder)

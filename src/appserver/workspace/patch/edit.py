@@ -48,6 +48,13 @@ class _Lines:
                     return at
         return None
 
+    def fits_again(self, wanted: list[str], at: int) -> bool:
+        """Whether a later place matches no worse than `at` does."""
+        later, size = self.find(wanted, at + 1), len(wanted)
+        return later is not None and (
+            self.texts[later : later + size] == wanted or self.texts[at : at + size] != wanted
+        )
+
     def ending_near(self, index: int) -> str:
         index = min(index, len(self.endings) - 1)
         return next((self.endings[at] for at in (index, index - 1) if at >= 0 and self.endings[at]), "\n")
@@ -72,6 +79,8 @@ def edited(data: bytes, hunks: list[Hunk], name: str) -> bytes:
     # What only appends to the file may be given before other changes.
     for hunk in sorted(hunks, key=_only_appends):
         at, rows = _locate(lines, hunk, cursor, name)
+        if hunk.numbered and (lines.fits_again(_old(rows), at) if _old(rows) else lines.texts):
+            raise PatchError(f"Line numbers are not read, so a change to {name} needs more unchanged lines around it")
         result += zip(lines.texts[cursor:at], lines.endings[cursor:at], strict=True)
         cursor = at
         for row in rows:

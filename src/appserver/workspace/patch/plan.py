@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from appserver.workspace.patch import disk
-from appserver.workspace.patch.diff import hunks_between, readable
+from appserver.workspace.patch.diff import hunks_between, is_binary, readable
 from appserver.workspace.patch.disk import File
 from appserver.workspace.patch.edit import edited, new_file
 from appserver.workspace.patch.syntax import Operation, PatchError, parse
@@ -75,7 +75,9 @@ class Plan:
     def _add(self, operation: Operation) -> None:
         real, data = self._target(operation.path), new_file(operation.hunks)
         old, path = self._current(real), self._shown(operation.path, real)
-        self.after[real] = (old or File(data))._replace(data=data)
+        # Models rewrite a file by deleting it and adding it again, which should not change its mode.
+        was = self.before[real]
+        self.after[real] = (old or (was if was and not was.is_link else File(data)))._replace(data=data)
         self._summary.append(f"A {operation.path}")
         if old:
             # Shown as an update, so that the user sees what is overwritten.
@@ -89,7 +91,8 @@ class Plan:
         old, self.after[real] = self._existing(real, "delete"), None
         self._summary.append(f"D {operation.path}")
         path = self._shown(operation.path, real)
-        self.changes.append({"path": path, "kind": {"type": "delete"}, "diff": readable(old.data)})
+        content = f"[{len(old.data)} bytes that are not text]" if is_binary(old.data) else readable(old.data)
+        self.changes.append({"path": path, "kind": {"type": "delete"}, "diff": content})
 
     def _update(self, operation: Operation) -> None:
         real, source = self._target(operation.path), self._entry(operation.path)

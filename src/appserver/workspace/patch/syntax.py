@@ -26,6 +26,8 @@ class Hunk(NamedTuple):
     # Each is " ", "-" or "+", and then the line's text. A blank line that lacks its mark is "".
     rows: list[str]
     at_end: bool = False
+    # Whether its `@@` line gave line numbers, as in a unified diff. Models get these wrong, so they are not used.
+    numbered: bool = False
 
 
 class Operation(NamedTuple):
@@ -107,8 +109,9 @@ def _take_update(operations: list[Operation], line: str) -> None:
     elif line.startswith("@@"):
         if not hunks or hunks[-1].rows:
             hunks.append(Hunk([], []))
-        # Models that think of unified diffs give line numbers, which name no line of the file.
-        if (anchor := line[2:].removeprefix(" ")).strip() and not re.match(r"-\d+(,\d+)? \+\d+(,\d+)? @@", anchor):
+        if re.match(r"-\d+(,\d+)? \+\d+(,\d+)? @@", anchor := line[2:].removeprefix(" ")):
+            hunks[-1] = hunks[-1]._replace(numbered=True)
+        elif anchor.strip():
             hunks[-1].anchors.append(anchor)
     elif line[:1] in (" ", "-", "+"):
         if not hunks or hunks[-1].at_end:
