@@ -18,6 +18,7 @@ pytestmark = pytest.mark.differs("our own guarantees")
 async def replayed(rig, thread, after=0):
     app = App(str(rig.home))
     found = [each async for batch in app.get(Threads).replay(thread, after) for each in batch]
+    found += [each for each in (await app.get(Threads).stored_end(thread))[1] if each[0] > after]
     await app.aclose()
     return found
 

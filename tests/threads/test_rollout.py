@@ -12,7 +12,7 @@ from appserver.runtime.app import App
 from appserver.threads import records
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import stored as reading
-from appserver.threads.rollout.chain import END, Chain
+from appserver.threads.rollout.chain import Chain
 from appserver.threads.settings import Origin, Settings
 from appserver.threads.summary import summarize
 from support.history import message, resume
@@ -112,6 +112,6 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         # Under a wrong id that is still a string, the items belong to no turn.
         assert (kept and len(kept[0]["items"]) >= len(ITEMS) - 1) or (key, holder[key]) == ("turn_id", "x") or not at
         assert stored.history().context and stored.turns(stored.outline.spans, "summary")
-        assert summarize(chain).has_turns and list(reading.replay(chain, 0, END))
+        assert summarize(chain).has_turns and any(reading.replay(chain, 0))
         stored.closing_records()
     assert refused < 100

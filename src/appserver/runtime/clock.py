@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import lru_cache
 
 _last_id = 0
 
@@ -11,7 +12,12 @@ def now_ms() -> int:
 
 
 def iso_time(ms: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ms // 1000)) + f".{ms % 1000:03}Z"
+    return f"{_iso_second(ms // 1000)}.{ms % 1000:03}Z"
+
+
+@lru_cache(1)
+def _iso_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def new_id() -> str:

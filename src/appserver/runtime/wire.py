@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -11,23 +11,22 @@ from appserver.runtime.clock import now_ms
 
 
 def encode(value: Any) -> bytes:
-    return _escape_separators(orjson.dumps(value))
+    return escape_separators(orjson.dumps(value))
 
 
-def _escape_separators(data: bytes) -> bytes:
+def escape_separators(data: bytes) -> bytes:
     # Node's readline ends a line at U+2028 and U+2029.
-    if data.isascii() or b"\xe2" not in data:
+    if 0xE2 not in data:
         return data
     return data.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
 
 
 def notification(method: str, params: Mapping[str, Any]) -> bytes:
-    return encode({"method": method, "params": params, "emittedAtMs": now_ms()})
+    return encode(envelope(method, params, now_ms()))
 
 
-def notifications(method: str, each: Iterable[Mapping[str, Any]]) -> list[bytes]:
-    now = now_ms()
-    return [encode({"method": method, "params": params, "emittedAtMs": now}) for params in each]
+def envelope(method: str, params: Mapping[str, Any], at_ms: object) -> dict[str, Any]:
+    return {"method": method, "params": params, "emittedAtMs": at_ms}
 
 
 def delta_notifications(method: str, params: Mapping[str, Any], deltas: list[str]) -> list[bytes]:

@@ -15,7 +15,7 @@ from appserver.runtime.wire import notification
 from appserver.threads import records
 from appserver.threads.announce import announce
 from appserver.threads.organization.read_state import ReadStates
-from appserver.threads.rollout.encode import lines_of
+from appserver.threads.rollout.encode import AT_REST, lines_of
 from appserver.threads.unfinished import Unfinished
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class LiveThread(Owner):
         self.subscribers: set[Peer] = set()
         # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0
+        # The number of the last event: now, and when this process took the thread over.
+        self.last_event = self.loaded_event = 0
         self.observers: list[Observer] = []
         self.unfinished = Unfinished()
         self._unobserved: list[tuple[int, records.Record]] | None = None
@@ -81,12 +83,17 @@ class LiveThread(Owner):
                     number, ended = self._unsaved_end
                     self.rollout.append(lines_of(ended, self.id, None), number, last)
                     self._unsaved_end = None
-                self.rollout.append(lines_of(record, self.id, self.history.settings), first, last)
+                lines = lines_of(record, self.id, self.history.settings)
+                if type(record) is records.TurnEnded and not self.unfinished.has_items:
+                    lines[0][AT_REST] = True
+                self.rollout.append(lines, first, last)
             except OSError as error:
                 raise OSError(error.errno, f"cannot save the thread: {error.strerror}", self.rollout.path) from None
             if not self.active_turn_id and type(record) is not records.TurnStarted:
                 self.rollout.rest()
         self.sequence = last
+        if type(record) not in records.UNSEEN:
+            self.last_event = last
         return first
 
     async def end_turn(self, record: records.TurnEnded) -> None:
@@ -102,6 +109,7 @@ class LiveThread(Owner):
             record.turn["error"] = record.turn["error"] or TurnFailure(str(error)).view()
         if not first:
             first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
+            self.last_event = self.sequence
             self._unsaved_end = self._unsaved_end or (first, record)
         later, self._unobserved = self._unobserved or [], None
         if self.rollout and record.turn["status"] != "interrupted":

@@ -67,6 +67,7 @@ def restore(threads: Threads, writer: RolloutWriter, thread_id: str) -> Restored
         writer.ordinal = outline.next_ordinal if origin.history_mode == "paginated" else None
         thread = LiveThread(threads, origin, stored.history(), writer)
         thread.sequence, thread.loaded_at = outline.numbering.spent, outline.end
+        thread.last_event = thread.loaded_event = outline.last_event
         thread.updated_ms = os.stat(writer.path).st_mtime_ns // 1_000_000
         started = outline.spans[-1].turn["startedAt"] if outline.spans else None
         thread.recency_ms = max(origin.created_ms, (started or 0) * 1000)

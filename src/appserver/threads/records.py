@@ -109,6 +109,10 @@ Record = (
     | ApprovalAnswered
     | RealtimeItem
 )
+# A record behind the first of the numbers that it spends.
+Numbered = tuple[int, Record]
+# These spend a number, but are no event.
+UNSEEN = frozenset({ContextAdded, ContextReplaced, RealtimeItem})
 
 
 # A change of a turn's state is an event of the turn and one of its thread, behind the acceptance or approval.

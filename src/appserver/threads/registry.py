@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from appserver.protocol.errors import RpcError
@@ -20,6 +20,7 @@ from appserver.threads.rollout.writer import RolloutWriter, path_for
 if TYPE_CHECKING:
     from appserver.protocol.turns import Turn
     from appserver.runtime.app import App
+    from appserver.threads.rollout.chain import Chain
     from appserver.threads.rollout.stored import StoredThread
     from appserver.threads.settings import Origin, Settings
 
@@ -27,7 +28,6 @@ T = TypeVar("T")
 
 # A stored thread goes soon, so that another process can take it over. An ephemeral one cannot come back.
 _UNLOAD_SECONDS, _UNLOAD_EPHEMERAL_SECONDS = 0.25, 60
-_REPLAY_BATCH = 256
 
 
 class Threads:
@@ -129,16 +129,30 @@ class Threads:
     async def turns(self, thread_id: str) -> list[Turn]:
         return await self.read(thread_id, lambda stored: stored.turns(stored.outline.spans))
 
-    async def replay(self, thread_id: str, after: int = 0) -> AsyncIterator[list[tuple[int, records.Record]]]:
-        """The stored records that spent a number past `after`, in batches, each with its first number."""
+    async def replay(self, thread_id: str, after: int = 0) -> AsyncGenerator[list[records.Numbered]]:
+        """The stored records that spent a number past `after`, in batches."""
         from appserver.threads.rollout.stored import replay
 
         if (thread := self.loaded.get(thread_id)) and not thread.rollout:
             return
-        chain, end, closing = await self.read(thread_id, lambda s: (s.chain, s.outline.end, self._closing(s)))
-        unseen = itertools.chain(replay(chain, after, end), (each for each in closing if each[0] > after))
-        while batch := await asyncio.to_thread(lambda: list(itertools.islice(unseen, _REPLAY_BATCH))):
+        batches = replay(await self._chain(thread_id), after)
+        while (batch := await asyncio.to_thread(next, batches, None)) is not None:
             yield batch
+
+    async def stored_end(self, thread_id: str) -> tuple[int, list[records.Numbered]]:
+        """The number of the last stored event, and the records that will end what a crash left unfinished."""
+        from appserver.threads.rollout.stored import last_event_at_rest
+
+        if last := await asyncio.to_thread(last_event_at_rest, await self._chain(thread_id)):
+            return last, []
+        return await self.read(thread_id, lambda stored: (stored.outline.last_event, self._closing(stored)))
+
+    async def _chain(self, thread_id: str) -> Chain:
+        from appserver.threads.reader import NOT_LOADED, Reader
+
+        reader, thread = self.app.get(Reader), self.loaded.get(thread_id)
+        path = thread and thread.rollout and thread.rollout.path
+        return await asyncio.to_thread(lambda: reader.chain(path or reader.locate(ids.checked(thread_id), NOT_LOADED)))
 
     async def turn_boundary(self, thread_id: str, number: int) -> int:
         """A number before the start of the turn that holds `number`, and of every command that was running then."""
@@ -147,16 +161,12 @@ class Threads:
         )
 
     async def last_sequence(self, thread_id: str) -> int:
-        """Every record so far has a number up to this, and every later one a greater."""
+        """Every stored record has a number up to this, and every later one a greater."""
         if thread := self.loaded.get(thread_id):
             return thread.sequence
+        return await self.read(thread_id, lambda stored: stored.outline.numbering.spent)
 
-        def last(stored: StoredThread) -> int:
-            return stored.outline.numbering.spent + sum(records.width(record) for _, record in self._closing(stored))
-
-        return await self.read(thread_id, last)
-
-    def _closing(self, stored: StoredThread) -> list[tuple[int, records.Record]]:
+    def _closing(self, stored: StoredThread) -> list[records.Numbered]:
         """How a turn that died will end when its thread is next resumed, under the numbers that it will have then."""
         closing = stored.closing_records()
         if not closing or is_held(self.app.home, stored.chain.origin.id):

@@ -28,5 +28,9 @@ class Unfinished:
             case records.TurnEnded({"id": key}) | records.ApprovalAnswered(id=key):
                 self._by_id.pop(key, None)
 
+    @property
+    def has_items(self) -> bool:
+        return bool(self._room)
+
     def in_order(self) -> list[tuple[int, records.Record]]:
         return sorted((each for kept in self._by_id.values() for each in kept), key=lambda each: each[0])

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from appserver.runtime.clock import iso_time
+import orjson
+from orjson import dumps
+
+from appserver.runtime.clock import iso_time, now_ms
+from appserver.runtime.wire import envelope, notification
 from appserver.threads import records
 from appserver.threads.events.payloads import approval_payload, item_payload
+from appserver.threads.events.template import Template
 from appserver.threads.history import preview_of
 
 if TYPE_CHECKING:
@@ -15,8 +22,10 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+METHOD = "agentSession/event"
 _ITEM_STATUSES = {"declined": "cancelled", "failed": "failed", "interrupted": "interrupted", "inProgress": "inProgress"}
 _TURN_ENDS = {"failed": ("turn/failed", "failed"), "interrupted": ("turn/completed", "canceled")}
+_TYPED_METHODS = {"approval/requested": "item/started", "approval/resolved": "item/completed"}
 _APPROVAL_STATES = {"approved": "approved", "approvedForSession": "approved", "denied": "denied", "abort": "cancelled"}
 
 
@@ -26,33 +35,46 @@ class Projection:
         self._view, self._thread_id, self._session_id = view, view["id"], view["sessionId"]
         self._provider, self._preview = view["modelProvider"], ""
         self._status: ThreadStatus = {"type": "idle"}
-        # The time of the latest record that has one.
-        self._at = self._recency = view["createdAt"] * 1000
-        self._stamped = 0, ""
+        # The time of the latest record that has one: in milliseconds, and as JSON in both its forms.
+        self._at, self._at_json, self._timestamp_json = 0, b"0", b'""'
+        self._advance(view["createdAt"] * 1000)
+        self._recency = self._at
+        self._now: int | None = None
+        self._emitted = b""
         self._turn: Turn | None = None
         self._approval = "notRequired"
-        # By turn and id: the ordinal and first time of each item that may yet change, and those that are open.
-        self._places: dict[tuple[str, str], tuple[int, int]] = {}
+        # By turn and id: the ordinal and first time, as JSON, of items that may yet change; and the open ones.
+        self._places: dict[tuple[str, str], tuple[bytes, bytes]] = {}
         self._open: set[tuple[str, str]] = set()
         self._asked: dict[str, records.ApprovalAsked] = {}
+        self._templates: dict[tuple[object, ...], Template] = {}
 
-    def take(self, number: int, record: records.Record, now: int | None = None) -> list[Json]:
-        """Takes all records but deltas, in order. `now` stamps the events of those that carry no time."""
-        if type(record) is records.ItemStarted or type(record) is records.ItemCompleted:
-            return [self._item_event(number, record.turn_id, record.item, started=type(record) is records.ItemStarted)]
+    def begin_batch(self, *, is_past: bool) -> None:
+        """In the present, the clock stamps the events of records that carry no time."""
+        now = now_ms()
+        self._now, self._emitted = None if is_past else now, dumps(now)
+
+    def take(self, number: int, record: records.Record) -> list[bytes]:
+        """Takes records in order, and gives their notifications. Deltas may be left out."""
+        if type(record) is records.ItemStarted:
+            return [self._item_started(number, record.turn_id, record.item)]
+        if type(record) is records.ItemCompleted:
+            return [self._item_completed(number, record.turn_id, record.item)]
         match record:
+            case records.Deltas():
+                return self._deltas(number, record)
             case records.TurnStarted(turn):
                 return self._turn_started(number, turn)
             case records.TurnEnded(turn):
                 return self._turn_ended(number, turn)
             case records.UsageCounted(turn_id, usage):
-                stamp = self._stamp(number, turn_id, now)
-                return [_event(stamp, "thread/tokenUsage/updated", {"tokenUsage": usage})]
+                stamp = self._stamp(number, turn_id, iso_time(self._now or self._at))
+                return [notification(METHOD, _event(stamp, "thread/tokenUsage/updated", {"tokenUsage": usage}))]
             case records.SettingsApplied(settings):
                 self._provider = settings.provider
-                return [self._thread_event(number, "thread/updated", {}, now)]
+                return [self._thread_event(number, "thread/updated", {}, self._now)]
             case records.Reverted(turn_ids):
-                return [self._thread_event(number, "thread/reverted", {"turnIds": turn_ids}, now)]
+                return [self._thread_event(number, "thread/reverted", {"turnIds": turn_ids}, self._now)]
             case records.ApprovalAsked():
                 self._asked[record.id] = record
                 return self._approval_events(number, record, None)
@@ -60,94 +82,113 @@ class Projection:
                 return self._approval_events(number, asked, record)
         return []
 
-    def delta_event(self, deltas: records.Deltas, now: int | None) -> Json:
-        """The event for each of `deltas`, with 0 for its number and None for its text."""
-        turn_id, item_id, method, _, extra = deltas
-        stamp, payload = self._stamp(0, turn_id, now), {"itemId": item_id, "delta": None, **extra}
-        event = _event(stamp, method, payload)
-        if method == "item/agentMessage/delta":
-            event["typedEvent"] = {"method": method, "params": stamp | payload}
-        return event
-
     def skip_ahead(self) -> None:
         """The thread's first turns will not be taken."""
         self._preview = self._view["preview"]
 
     def _advance(self, at: int | None) -> None:
         if at and at > self._at:
-            self._at = at
+            self._at, self._at_json, self._timestamp_json = at, dumps(at), dumps(iso_time(at))
 
-    def _stamp(self, number: int, turn_id: str | None, now: int | None = None) -> Json:
-        at = now or self._at
-        if at != self._stamped[0]:
-            self._stamped = at, iso_time(at)
+    def _stamp(self, number: int | str, turn_id: str | None, timestamp: str) -> Json:
         return {
             "eventId": f"{self._thread_id}:{number}",
             "sequence": number,
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "turnId": turn_id,
-            "timestamp": self._stamped[1],
+            "timestamp": timestamp,
         }
 
-    def _item_event(self, number: int, turn_id: str, item: Any, *, started: bool) -> Json:
-        self._advance(item.get("startedAtMs" if started else "completedAtMs"))
-        if started:
-            status = "inProgress"
-            self._open.add((turn_id, item["id"]))
-        else:
-            died = item.get("startedAtMs") and not item.get("completedAtMs")
-            status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
-            self._open.discard((turn_id, item["id"]))
-            self._preview = self._preview or preview_of(item)
-        canonical = self._item(number, turn_id, item["id"], item_payload(item), status)
-        event = self._lifecycle_event(canonical, "item/started" if started else "item/completed", {"item": item})
-        if started and item["type"] == "userMessage":
-            said = {"role": "user", "text": canonical["payload"]["content"]}
-            event["typedEvent"] = {"method": "message/created", "params": self._stamp(number, turn_id) | said}
-        return event
+    def _deltas(self, first: int, deltas: records.Deltas) -> list[bytes]:
+        turn_id, item_id, method, texts, extra = deltas
+        if not (template := self._templates.get(key := (method, *extra))):
+            template = self._templates[key] = Template(partial(self._delta_shape, method, [*extra]), 6 + len(extra))
+        shared = [self._emitted, *map(dumps, (turn_id, iso_time(self._now or self._at), item_id, *extra.values()))]
+        return [template.fill(b"%d" % number, dumps(text), *shared) for number, text in enumerate(texts, first)]
 
-    def _item(self, number: int, turn_id: str, item_id: str, payload: Any, status: str) -> Json:
-        ordinal, created = self._places.setdefault((turn_id, item_id), (number, self._at))
-        return {
+    def _delta_shape(self, method: str, extra_names: list[str], *slots: str) -> Json:
+        number, text, emitted, turn_id, timestamp, item_id, *extra = slots
+        stamp = self._stamp(number, turn_id, timestamp)
+        payload = {"itemId": item_id, "delta": text, **dict(zip(extra_names, extra, strict=True))}
+        event = _event(stamp, method, payload)
+        if method == "item/agentMessage/delta":
+            event["typedEvent"] = {"method": method, "params": stamp | payload}
+        return envelope(METHOD, event, emitted)
+
+    def _item_started(self, number: int, turn_id: str, item: Any) -> bytes:
+        self._advance(item.get("startedAtMs"))
+        self._open.add(key := (turn_id, item["id"]))
+        return self._item_event(number, key, "item/started", {"item": item}, item_payload(item), "inProgress")
+
+    def _item_completed(self, number: int, turn_id: str, item: Any) -> bytes:
+        self._advance(at := item.get("completedAtMs"))
+        self._open.discard(key := (turn_id, item["id"]))
+        self._preview = self._preview or preview_of(item)
+        died = not at and item.get("startedAtMs")
+        status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
+        return self._item_event(number, key, "item/completed", {"item": item}, item_payload(item), status)
+
+    def _item_event(
+        self, number: int, key: tuple[str, str], kind: str, detail: Json, payload: Any, status: str
+    ) -> bytes:
+        """Nearly all of a replay is these, so each shape is built once."""
+        if not (template := self._templates.get(shape := (kind, payload["type"], status))):
+            template = self._templates[shape] = Template(partial(self._item_shape, *shape), 11)
+        sequence = b"%d" % number
+        ordinal, created = self._places.setdefault(key, (sequence, self._at_json))
+        return template.fill(
+            sequence,
+            dumps(key[0]),
+            dumps(key[1]),
+            ordinal,
+            created,
+            self._at_json,
+            self._timestamp_json,
+            self._emitted,
+            dumps(detail),
+            dumps(payload),
+            dumps(payload["content"]) if shape[1] == "userMessage" else b"",
+        )
+
+    def _item_shape(self, kind: str, item_kind: str, status: str, *slots: str) -> Json:
+        number, turn_id, item_id, ordinal, created, at, timestamp, emitted, detail, payload, said = slots
+        stamp = self._stamp(number, turn_id, timestamp)
+        event = _event(stamp, kind, detail)
+        if (kind, item_kind) == ("item/started", "userMessage"):
+            event["typedEvent"] = {"method": "message/created", "params": stamp | {"role": "user", "text": said}}
+        else:
+            summary = {"itemId": item_id, "itemType": item_kind, "ordinal": ordinal, "status": status}
+            event["typedEvent"] = {"method": _TYPED_METHODS.get(kind, kind), "params": stamp | summary}
+        canonical = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "turnId": turn_id,
             "itemId": item_id,
             "sequence": number,
             "ordinal": ordinal,
-            "kind": payload["type"],
+            "kind": item_kind,
             "status": status,
             "payload": payload,
             "createdAtMs": created,
-            "updatedAtMs": self._at,
-            "completedAtMs": None if status in ("inProgress", "pending") else self._at,
+            "updatedAtMs": at,
+            "completedAtMs": None if status in ("inProgress", "pending") else at,
         }
-
-    def _lifecycle_event(self, item: Json, method: str, payload: Json, kind: str | None = None) -> Json:
-        stamp = self._stamp(item["sequence"], item["turnId"])
-        event = {**stamp, "type": kind or method, "payload": payload}
-        stamp["itemId"], stamp["itemType"] = item["itemId"], item["kind"]
-        stamp["ordinal"], stamp["status"] = item["ordinal"], item["status"]
-        return {
-            "event": event,
-            "typedEvent": {"method": method, "params": stamp},
-            "canonicalEvent": {"method": "item/updated", "params": item},
-        }
+        return envelope(METHOD, event | {"canonicalEvent": {"method": "item/updated", "params": canonical}}, emitted)
 
     def _approval_events(
         self, number: int, asked: records.ApprovalAsked, answered: records.ApprovalAnswered | None
-    ) -> list[Json]:
+    ) -> list[bytes]:
         self._advance((answered or asked).at_ms)
         payload = approval_payload(asked, answered)
         outcome = _APPROVAL_STATES[payload["decision"]] if payload["decision"] else "pending"
         status = outcome if outcome in ("pending", "cancelled") else "completed"
-        item = self._item(number, asked.turn_id or "", asked.id, payload, status)
+        key = asked.turn_id or "", asked.id
         if answered:
-            events = [self._lifecycle_event(item, "item/completed", {"answer": answered.answer}, "approval/resolved")]
+            events = [self._item_event(number, key, "approval/resolved", {"answer": answered.answer}, payload, status)]
         else:
             request = {"method": asked.method, "params": asked.params}
-            events = [self._lifecycle_event(item, "item/started", request, "approval/requested")]
+            events = [self._item_event(number, key, "approval/requested", request, payload, status)]
         if self._turn and self._turn["id"] == asked.turn_id:
             self._approval = "pending" if self._asked else outcome
             self._status = {"type": "active", "activeFlags": ["waitingOnApproval"] if self._asked else []}
@@ -155,7 +196,7 @@ class Projection:
             events.append(self._thread_event(number + 2, "thread/updated", {}))
         return events
 
-    def _turn_started(self, number: int, turn: Turn) -> list[Json]:
+    def _turn_started(self, number: int, turn: Turn) -> list[bytes]:
         self._advance(_milliseconds(turn["startedAt"]))
         self._turn, self._approval, self._recency = turn, "notRequired", self._at
         self._places = {key: self._places[key] for key in self._open}
@@ -166,15 +207,13 @@ class Projection:
             self._thread_event(number + 2, "thread/updated", {}),
         ]
 
-    def _turn_ended(self, number: int, turn: Turn) -> list[Json]:
+    def _turn_ended(self, number: int, turn: Turn) -> list[bytes]:
         self._advance(_milliseconds(turn["completedAt"]))
         self._status = {"type": "systemError"} if turn["status"] == "failed" else {"type": "idle"}
         cancelled = self._cancel_approvals(number + 1, turn["id"])
         self._turn = None
         method, status = _TURN_ENDS.get(turn["status"], ("turn/completed", "completed"))
-        ended = self._turn_event(number + 1, method, turn, "notQueued", status)
-        if cancelled:
-            ended["canonicalEvent"]["params"] |= {"items": cancelled, "itemsView": "summary"}
+        ended = self._turn_event(number + 1, method, turn, "notQueued", status, cancelled)
         return [self._thread_event(number, "thread/updated", {}), ended]
 
     def _cancel_approvals(self, number: int, turn_id: str) -> list[Json]:
@@ -184,11 +223,15 @@ class Projection:
             del self._asked[asked.id]
             self._approval = "cancelled"
             payload = approval_payload(asked, records.ApprovalAnswered(turn_id, asked.id, None, self._at))
-            items.append(self._item(number, turn_id, asked.id, payload, "cancelled"))
+            message = self._item_event(number, (turn_id, asked.id), "approval/resolved", {}, payload, "cancelled")
+            items.append(orjson.loads(message)["params"]["canonicalEvent"]["params"])
         return items
 
-    def _turn_event(self, number: int, method: str, turn: Turn, queue: str, status: str | None = None) -> Json:
-        stamp, started, error = self._stamp(number, turn["id"]), _milliseconds(turn["startedAt"]), turn["error"]
+    def _turn_event(
+        self, number: int, method: str, turn: Turn, queue: str, status: str | None = None, items: Sequence[Json] = ()
+    ) -> bytes:
+        stamp = self._stamp(number, turn["id"], iso_time(self._at))
+        started, error = _milliseconds(turn["startedAt"]), turn["error"]
         canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
@@ -198,8 +241,8 @@ class Projection:
             "queue": {"state": queue},
             "approval": self._approval,
             "error": error and _turn_error(error),
-            "items": [],
-            "itemsView": "notLoaded",
+            "items": items,
+            "itemsView": "summary" if items else "notLoaded",
             "createdAtMs": started or self._recency,
             "updatedAtMs": self._at,
             "startedAtMs": started,
@@ -210,10 +253,10 @@ class Projection:
         if status:
             event["typedEvent"] = {"method": method, "params": {**stamp, "status": status}}
         event["canonicalEvent"] = {"method": "turn/updated", "params": canonical}
-        return event
+        return notification(METHOD, event)
 
-    def _thread_event(self, number: int, kind: str, payload: Json, now: int | None = None) -> Json:
-        view, event = self._view, _event(self._stamp(number, None, now), kind, payload)
+    def _thread_event(self, number: int, kind: str, payload: Json, now: int | None = None) -> bytes:
+        view, event = self._view, _event(self._stamp(number, None, iso_time(now or self._at)), kind, payload)
         canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
@@ -233,10 +276,10 @@ class Projection:
             "recencyAtMs": self._recency,
         }
         event["canonicalEvent"] = {"method": "thread/updated", "params": canonical}
-        return event
+        return notification(METHOD, event)
 
 
-def _event(stamp: Json, kind: str, payload: Json) -> Json:
+def _event(stamp: Json, kind: str, payload: object) -> Json:
     return {"event": {**stamp, "type": kind, "payload": payload}}
 
 

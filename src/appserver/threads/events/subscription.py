@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+from bisect import insort
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from contextlib import aclosing
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
-from appserver.runtime.clock import now_ms
-from appserver.runtime.wire import encode, notification, notifications
 from appserver.threads import records
-from appserver.threads.events.projection import Projection
+from appserver.threads.events.projection import METHOD, Projection
 from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from appserver.protocol.threads import Thread
     from appserver.runtime.peer import Peer
 
-METHOD = "agentSession/event"
 _MAX_WAITING = 10_000
+_number = itemgetter(0)
 
 
 class Subscriptions:
@@ -64,9 +65,9 @@ class Subscription:
         self._is_live = False
         # The last numbers that the projection has taken, that the client came with, and that have been observed.
         self._folded = self._had = self._observed = 0
-        # The rollout is replayed up to this number. Later records, and those that it lacks, wait their turn.
+        # The last event's number. The rollout is replayed up to it; later records, and those that it lacks, wait.
         self.latest = 0
-        self._waiting: deque[tuple[int, records.Record]] = deque()
+        self._waiting: deque[records.Numbered] = deque()
         self._has_missed = False
         self._threads.observers.setdefault(self._id, []).append(self._observe)
 
@@ -97,27 +98,33 @@ class Subscription:
     async def _mark(self) -> None:
         """Divides the past, which the rollout has, from what will be observed."""
         await self._threads.settled(self._id)
-        self._waiting, self._has_missed = deque(), False
         if self._id not in self._threads.loaded:
-            self.latest = await self._threads.last_sequence(self._id)
+            self.latest, closing = await self._threads.stored_end(self._id)
+            self._waiting, self._has_missed = deque(closing), False
+            for number, record in closing[-1:]:
+                self.latest = number + records.width(record) - 1
         if thread := self._threads.loaded.get(self._id):
-            self.latest, self._waiting, self._has_missed = thread.sequence, deque(thread.unfinished.in_order()), False
-        self._observed = self.latest
+            self.latest, self._waiting, self._has_missed = thread.last_event, deque(thread.unfinished.in_order()), False
+        self._observed = thread.sequence if thread else self.latest
 
     def _observe(self, number: int, record: records.Record) -> None:
-        # Numbers jump when a thread is loaded, and another process may have spent those between.
-        if number > self._observed + 1 or len(self._waiting) >= _MAX_WAITING:
+        if (number > self._observed + 1 and self._has_run_elsewhere()) or len(self._waiting) >= _MAX_WAITING:
             self._has_missed = True
         self._observed = max(self._observed, number + records.width(record) - 1)
         if type(record) in (records.TurnStarted, records.TurnEnded, records.SettingsApplied, records.Reverted):
             self._refresh_labels()
         if self._is_live and not self._has_missed and not self._peer.is_behind:
-            self._send([(number, record)], now_ms())
+            self._send([(number, record)])
             return
         if not self._has_missed:
             self._waiting.append((number, record))
         if self._is_live:
             self._is_live, self._task = False, self._peer.spawn(self._catch_up(from_rollout=False))
+
+    def _has_run_elsewhere(self) -> bool:
+        """Numbers jump when a thread is loaded, and another process may have spent those between."""
+        thread = self._threads.loaded.get(self._id)
+        return not thread or thread.loaded_event > self._observed
 
     def _refresh_labels(self) -> None:
         self._projection.name = self._peer.app.get(Names).all().get(self._id, self._projection.name)
@@ -135,7 +142,7 @@ class Subscription:
                     await self._mark()
                     await self._replay()
                 else:
-                    self._send([self._waiting.popleft()], now_ms())
+                    self._send([self._waiting.popleft()])
         except (RpcError, OSError) as error:
             self._peer.notify("warning", {"threadId": self._id, "message": f"the event stream has ended: {error}"})
             self._task = None
@@ -146,33 +153,23 @@ class Subscription:
     async def _replay(self) -> None:
         """Some of what the client has is folded too, since an item's ordinal is the number at which it began."""
         waiting = self._waiting
-        async for batch in self._threads.replay(self._id, self._folded):
-            merged = []
-            for stored in batch:
-                if stored[0] > self.latest:
-                    break
-                while waiting and waiting[0][0] < stored[0]:
-                    merged.append(waiting.popleft())
-                merged.append(stored)
-            self._send(merged)
-            await self._peer.room()
+        async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
+            async for batch in batches:
+                past = [each for each in batch if each[0] <= self.latest]
+                while past and waiting and waiting[0][0] < past[-1][0]:
+                    insort(past, waiting.popleft(), key=_number)
+                self._send(past, is_past=True)
+                if batch and batch[-1][0] > self.latest:
+                    return
+                await self._peer.room()
 
-    def _send(self, numbered: list[tuple[int, records.Record]], now: int | None = None) -> None:
+    def _send(self, numbered: list[records.Numbered], *, is_past: bool = False) -> None:
         messages: list[bytes] = []
+        self._projection.begin_batch(is_past=is_past)
         for number, record in numbered:
-            if number <= self._folded:
-                continue
-            self._folded, known = number + records.width(record) - 1, max(0, self._had + 1 - number)
-            if type(record) is not records.Deltas:
-                messages += notifications(METHOD, self._projection.take(number, record, now)[known:])
-            elif texts := record.texts[known:]:
-                messages += _delta_messages(self._projection.delta_event(record, now), number + known, texts)
+            if number > self._folded:
+                events = self._projection.take(number, record)
+                self._folded = number + (len(events) or 1) - 1
+                messages += events if number > self._had else events[self._had + 1 - number :]
         if messages:
             self._peer.deliver(METHOD, messages)
-
-
-def _delta_messages(event: dict[str, Any], first: int, texts: list[str]) -> list[bytes]:
-    """All but the number and the text is encoded once."""
-    template = notification(METHOD, event).replace(b"%", b"%%").replace(b'"delta":null', b'"delta":%(text)s')
-    template = template.replace(b':0","sequence":0,', b':%(number)d","sequence":%(number)d,')
-    return [template % {b"number": number, b"text": encode(text)} for number, text in enumerate(texts, first)]

@@ -24,8 +24,8 @@ MAX_LENGTH = 10_000
 _BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
 _HEAD = re.compile(
-    rb'\{"timestamp":"[^"]*",(?:"ordinal":(\d+),)?(?:"appserver_seq":(\d+),)?'
-    rb'"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))(\w+)"'
+    rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]++),|)(?:"appserver_seq":([0-9]++),|)'
+    rb'"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
 )
 
 # Position, kind, ordinal, our number (0 for an echo, None for a line that is not ours), and the line itself.
@@ -89,7 +89,7 @@ def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -
     match_head = _HEAD.match
     with _opened(path, offset) as file:
         for data in file:
-            if data.endswith(b"}\n") and (head := match_head(data)):
+            if data[-2:] == b"}\n" and (head := match_head(data)):
                 ordinal, sequence, kind = head.groups()
                 yield position, kind.decode(), ordinal, sequence, data
             elif parsed := _parsed_head(data):

@@ -46,6 +46,8 @@ class Decoder:
             return []
         try:
             line = orjson.loads(data)
+            if kind in ITEM_KINDS:
+                return [self._item(kind, line["payload"], line.get("appserver"))]
             return self._records(kind, line["payload"], line.get("appserver"), position)
         except UNREADABLE:
             return []
@@ -53,8 +55,6 @@ class Decoder:
     def _records(self, kind: str, payload: Json, ours: Json | None, position: int) -> list[records.Record]:
         if kind == "response_item":
             return [records.ContextAdded(self._turn and self._turn["id"], payload)] if _text(payload["type"]) else []
-        if kind in ITEM_KINDS:
-            return [self._item(kind, payload, ours)]
         if kind in legacy.KINDS:
             return self._legacy_item(payload, position)
         if kind in SETTINGS_KINDS:
@@ -140,10 +140,11 @@ def _text(value: Any) -> str:
 
 
 def _checked(item: Json) -> Any:
-    _text(item["id"])
-    if item["type"] in ("userMessage", "agentMessage"):
+    if type(item["id"]) is not str or type(item.get("text", "")) is not str:
+        raise TypeError("an item's id and text are strings")
+    if item["type"] == "userMessage":
         _text(items.text_of(item))
-        _text("".join(part["type"] for part in item.get("content", ())))
+        _text("".join(part["type"] for part in item["content"]))
     return item
 
 

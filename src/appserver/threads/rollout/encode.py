@@ -13,6 +13,8 @@ from appserver.threads.rollout import items, legacy, policies
 from appserver.threads.rollout.spelling import Json, difference, snake, snake_keys
 from appserver.threads.settings import Settings, given
 
+# Marks the end of a turn that left no item unfinished.
+AT_REST = "appserver_at_rest"
 _TIMES = ("startedAtMs", "completedAtMs")
 
 

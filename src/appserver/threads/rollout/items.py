@@ -37,16 +37,16 @@ _SHARED: dict[str, Json] = {
     "contextCompaction": {},
 }
 # Codex stores MCP calls in camelCase, unlike the rest.
-_FIELDS = {
-    kind: [(name, name if kind == "mcpToolCall" else snake(name), default) for name, default in fields.items()]
-    for kind, fields in _SHARED.items()
+_WIRE_NAMES = {
+    kind: {name if kind == "mcpToolCall" else snake(name): name for name in fields} for kind, fields in _SHARED.items()
 }
+_BLANKS = {kind: {"type": kind, "id": None, **fields} for kind, fields in _SHARED.items()}
 
 
 def to_stored(item: Mapping[str, Any]) -> Json:
     kind = item["type"]
     stored = {"type": kind[0].upper() + kind[1:], "id": item["id"]}
-    for name, stored_name, _ in _FIELDS[kind]:
+    for stored_name, name in _WIRE_NAMES[kind].items():
         if (value := item.get(name)) is not None or name == "arguments":
             stored[stored_name] = value
     match kind:
@@ -95,14 +95,17 @@ def from_stored(stored: Json) -> Json:
     kind = camel(stored["type"])
     if kind == "extension":
         kind, stored = _EXTENSIONS[stored["kind"]], snake_keys(stored)
-    item = {"type": kind, "id": stored["id"]}
-    for name, stored_name, default in _FIELDS[kind]:
-        item[name] = stored.get(stored_name, default)
+    item, names = _BLANKS[kind].copy(), _WIRE_NAMES[kind]
+    item["id"] = stored["id"]
+    for stored_name in stored:
+        if stored_name in names:
+            item[names[stored_name]] = stored[stored_name]
     match kind:
         case "userMessage":
             item["content"] = [_input(part) for part in stored["content"]]
         case "agentMessage":
-            item["text"] = "".join([part["text"] for part in stored["content"]])
+            parts = stored["content"]
+            item["text"] = parts[0]["text"] if len(parts) == 1 else "".join([part["text"] for part in parts])
             if citation := item["memoryCitation"]:
                 item["memoryCitation"] = {"entries": citation["entries"], "threadIds": citation["rolloutIds"]}
         case "reasoning":

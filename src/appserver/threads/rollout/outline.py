@@ -89,7 +89,7 @@ class Outline:
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
-        self.end = self.next_ordinal = 0
+        self.end = self.next_ordinal = self.last_event = 0
         self.numbering = Numbering()
         self.decoder = Decoder(chain.first_settings)
         # A sub-agent's rollout begins with its parent's context, which is no part of its own history.
@@ -126,9 +126,13 @@ class Outline:
                     self._take(record, position, int(ordinal or 0), unnamed)
             # Our own lines lie within a reservation, so most of them need no count.
             if found or ours is None or kind == "token_count":
-                first = number(line, sum(map(records.width, found)) if found else 1)
+                first = number(line, count := sum(map(records.width, found)) if found else 1)
+                if found and type(found[-1]) not in records.UNSEEN:
+                    self.last_event = first + count - 1
             else:
                 first = int(ours)
+            if first and kind in ITEM_KINDS:
+                self.last_event = first
             if ordinal:
                 self.next_ordinal = int(ordinal) + 1
             if span := self._open:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from appserver.protocol.errors import RpcError
 from appserver.threads import records
 from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
-from appserver.threads.rollout.chain import Chain, Line
+from appserver.threads.rollout.chain import Chain, Line, read_lines
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
+from appserver.threads.rollout.encode import AT_REST
 from appserver.threads.rollout.outline import Numbering, Outline, Span
 
 if TYPE_CHECKING:
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import Turn, TurnItemsView
 
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | {"task_started", "turn_started"}
+_BATCH_BYTES, _TAIL_BYTES = 1 << 18, 1 << 17
 _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
@@ -176,24 +181,48 @@ def first_preview(chain: Chain, end: int) -> str | None:
     return preview
 
 
-def replay(chain: Chain, after: int, end: int) -> Iterator[tuple[int, records.Record]]:
-    """All but the model's context, of which clients see nothing."""
+def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
+    """All but the model's context, of which clients see nothing. Batches are of bounded size in bytes."""
     numbering, decode = Numbering(), Decoder(chain.first_settings).decode
-    for line in chain.lines(0, end):
+    batch: list[records.Numbered] = []
+    batch_end = _BATCH_BYTES
+    for line in chain.lines():
         position, kind, _, ours, data = line
-        if ours == b"0" and kind != "token_count":
-            continue
-        if kind in ITEM_KINDS:
-            if (first := numbering.of(line)) > after:
-                for record in decode(kind, data, position):
-                    yield first, record
-            continue
+        if position > batch_end:
+            yield batch
+            batch, batch_end = [], position + _BATCH_BYTES
+        # Our own lines lie within a reservation, so most of them need no count.
+        if ours and kind != "token_count":
+            if ours == b"0" or kind in CONTEXT_KINDS:
+                continue
+            if kind in ITEM_KINDS:
+                if (first := int(ours)) > after and (found := decode(kind, data, position)):
+                    batch.append((first, found[0]))
+                continue
         found = [] if ours == b"0" or kind in CONTEXT_KINDS else decode(kind, data, position)
         first = numbering.of(line, sum(map(records.width, found)) or 1)
         for record in found:
             if first + records.width(record) - 1 > after:
-                yield first, record
+                batch.append((first, record))
             first += records.width(record)
+    yield batch
+
+
+def last_event_at_rest(chain: Chain) -> int | None:
+    """The last event's number, if the end of the rollout alone shows that nothing was left unfinished."""
+    if chain.path.endswith(".zst"):
+        return None
+    tail = [
+        line for line in read_lines(chain.path, max(0, os.stat(chain.path).st_size - _TAIL_BYTES)) if line[3] != b"0"
+    ]
+    decode, last = Decoder(chain.first_settings).decode, None
+    for position, kind, _, ours, data in reversed(tail):
+        if not ours or not (found := decode(kind, data, position)):
+            break
+        last = last or int(ours) + records.width(found[0]) - 1
+        if type(found[0]) is not records.SettingsApplied:
+            return last if AT_REST in orjson.loads(data) else None
+    return None
 
 
 def _summary(messages: list[ThreadItem]) -> list[ThreadItem]:
