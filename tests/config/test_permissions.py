@@ -1,6 +1,7 @@
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.testing import respond, shell
 from support.system import start_managed
 
 PROFILES = """
@@ -172,3 +173,57 @@ async def test_a_list_of_domains_means_no_network(rig):
 async def test_some_models_must_be_reviewed_automatically(rig):
     server = await start_managed(rig, requirements='auto_review.required_on_models = ["scripted"]')
     assert (await server("thread/start", {}))["approvalsReviewer"] == "auto_review"
+
+
+async def test_writable_roots_join_the_workspace_and_outlast_a_turns_policy(rig, model):
+    rig.configure("", f'[sandbox_workspace_write]\nwritable_roots = ["{rig.user}"]')
+    server = await rig.start()
+    assert (await server("thread/start", {"permissions": ":workspace"}))["runtimeWorkspaceRoots"] == [str(rig.cwd)]
+    params = {"sandbox": "workspace-write", "approvalPolicy": "never"}
+    named = await server("thread/start", params | {"runtimeWorkspaceRoots": [str(rig.cwd)] * 2})
+    assert named["runtimeWorkspaceRoots"] == [str(rig.cwd)]
+    started = await server("thread/start", params)
+    assert started["runtimeWorkspaceRoots"] == [str(rig.cwd), str(rig.user)]
+    model.will(respond(shell("touch ~/made")))
+    await server.turn(started["thread"]["id"], sandboxPolicy={"type": "workspaceWrite"})
+    assert (rig.user / "made").exists()
+
+
+@pytest.mark.differs("Codex keeps it among the thread's roots")
+@pytest.mark.parametrize("turn", [{}, {"sandboxPolicy": {"type": "workspaceWrite"}}])
+async def test_a_writable_root_that_left_the_configuration_leaves_a_resumed_thread(rig, turn):
+    rig.configure("", f'[sandbox_workspace_write]\nwritable_roots = ["{rig.user}"]')
+    server = await rig.start()
+    thread = await server.thread(sandbox="workspace-write")
+    await server.turn(thread, **turn)
+    await server.close()
+    rig.configure()
+    resumed = await (await rig.start())("thread/resume", {"threadId": thread, "sandbox": "workspace-write"})
+    assert (resumed["runtimeWorkspaceRoots"], resumed["sandbox"]["writableRoots"]) == ([str(rig.cwd)], [])
+
+
+@pytest.mark.differs("Codex goes on without the limits")
+async def test_limits_that_cannot_be_read_are_not_dropped(rig, server):
+    profile = {"extends": ":workspace", "filesystem": {":workspace_root": {".env": "deny"}}}
+    with pytest.raises(RpcError, match="unknown filesystem path `:workspace_root`"):
+        await server("thread/start", {"permissions": "typo", "config": {"permissions.typo": profile}})
+    with pytest.raises(RpcError, match="unknown variant `exlude`"):
+        await server("thread/start", {"config": {"shell_environment_policy.filters": {"AWS_*": "exlude"}}})
+    (rig.home / "config.toml").unlink()
+    (rig.home / "config.toml").symlink_to("moved/config.toml")
+    with pytest.raises(RpcError, match=r"link to moved/config\.toml, which does not exist"):
+        await server("thread/start", {})
+
+
+@pytest.mark.differs("a file that breaks stops all work")
+async def test_a_file_that_breaks_lets_no_command_run(rig, server, model):
+    thread = await server.thread()
+    rig.configure("", "[permissions.dev")
+    for attempt in (
+        lambda: server("command/exec", {"command": ["touch", "ran"], "sandboxPolicy": {"type": "workspaceWrite"}}),
+        lambda: server.thread(sandbox="danger-full-access"),
+        lambda: server.begin(thread),
+    ):
+        with pytest.raises(RpcError, match=r"config\.toml:\d+"):
+            await attempt()
+    assert not (rig.cwd / "ran").exists() and not model.requests

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from appserver.testing import call, fail, reasoning, respond, text
+from appserver.testing import HttpReply, call, fail, reasoning, respond, text
 from support.vendor_types import check_request
 
 APIS = ["responses", "chat", "anthropic"]
@@ -168,3 +168,39 @@ async def test_older_claude_models_think_on_a_budget(rig, model):
     kinds = [body.get("thinking", {}).get("type") for body in model.requests]
     assert kinds == ["enabled", "enabled", "adaptive", "adaptive", None]
     assert 1024 <= model.requests[0]["thinking"]["budget_tokens"] < model.requests[0]["max_tokens"]
+
+
+def chat_stream(*deltas):
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": "tool_calls"}]
+    return HttpReply(b"".join(b"data: %s\n\n" % json.dumps({"choices": [each]}).encode() for each in choices))
+
+
+@OURS
+async def test_signed_reasoning_of_a_chat_server_goes_back_with_its_calls_until_it_is_refused(rig, model):
+    rig.configure(wire_api="chat")
+    server = await rig.start()
+    block, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "opaque"}
+    extra = {"google": {"thought_signature": "signed-call"}}
+    function = {"name": "update_plan", "arguments": '{"plan": []}'}
+    model.will(
+        chat_stream(
+            {"reasoning": "Let me ", "reasoning_details": [block | {"text": "Let me ", "signature": None}]},
+            {"reasoning": "plan.", "reasoning_details": [block | {"text": "plan."}]},
+            {"content": "Planning.", "reasoning_details": [block | {"signature": "signed-text"}]},
+            {"tool_calls": [{"id": "a", "function": function, "extra_content": extra}], "reasoning_details": [sealed]},
+            {"tool_calls": [{"id": "b", "function": function}]},
+        )
+    )
+    thread = await server.thread()
+    await server.turn(thread)
+    await server.close()
+    server = await rig.start()
+    await server("thread/resume", {"threadId": thread})
+    cause = {"message": "Provider returned error", "metadata": {"raw": "Corrupted thought signature."}}
+    model.will(HttpReply.of_json({"error": cause}, 400))
+    assert (await server.turn(thread))["status"] == "completed"
+    live, resumed, withdrawn = (body["messages"][2] for body in model.requests[1:])
+    assert live == resumed and live["reasoning"] == "Let me plan."
+    assert live["reasoning_details"] == [block | {"text": "Let me plan.", "signature": "signed-text"}, sealed]
+    assert [each.get("extra_content") for each in live["tool_calls"]] == [extra, None]
+    assert "signed" not in json.dumps(withdrawn) and len(withdrawn["tool_calls"]) == 2

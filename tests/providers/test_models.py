@@ -134,3 +134,16 @@ async def test_capabilities_follow_the_api(rig, server):
     assert await server("modelProvider/capabilities/read", {}) == {"imageGeneration": False, "webSearch": True}
     rig.configure(wire_api="chat")
     assert await server("modelProvider/capabilities/read", {}) == {"imageGeneration": False, "webSearch": False}
+
+
+@pytest.mark.differs("Codex wants many more fields in a catalog")
+async def test_a_model_that_the_catalog_file_lacks_falls_back_only_on_request(rig, server):
+    async def model_of(**params):
+        return (await server("thread/start", params))["model"]
+
+    assert await model_of(model="gone", allowProviderModelFallback=True) == "gone"
+    (rig.home / "models.json").write_text(json.dumps({"models": [{"slug": "first"}, {"slug": "second"}]}))
+    rig.configure('model_catalog_json = "models.json"')
+    assert await model_of(model="gone") == "gone"
+    assert await model_of(model="gone", allowProviderModelFallback=True) == "first"
+    assert await model_of(model="second", allowProviderModelFallback=True) == "second"

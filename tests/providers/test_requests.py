@@ -7,6 +7,8 @@ from email.utils import formatdate
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.providers.conversation import ModelError
+from appserver.providers.definitions import default_url
 from appserver.testing import HttpReply, cut_off, fail, respond, stall, text
 from support.chatgpt import ACCOUNT_ID, sign_in
 
@@ -160,3 +162,31 @@ async def test_a_chat_provider_needs_an_address(rig):
     rig.configure(tables='[model_providers.lost]\nwire_api = "chat"')
     server = await rig.start()
     assert "needs a `base_url`" in (await server.turn(await server.thread(modelProvider="lost")))["error"]["message"]
+
+
+@pytest.mark.differs("Codex refuses a table with a built-in name")
+async def test_a_table_that_tunes_a_built_in_provider_keeps_its_address(rig, model):
+    rig.configure(tables="[model_providers.ollama]\nrequest_max_retries = 0\nhttp_headers = { x-tuned = 'yes' }")
+    server = await rig.start(env={"CODEX_OSS_BASE_URL": f"{model.url}/v1"})
+    assert (await server.turn(await server.thread(modelProvider="ollama")))["status"] == "completed"
+    assert (posts(model)[-1].path, posts(model)[-1].headers["x-tuned"]) == ("/v1/chat/completions", "yes")
+
+
+@pytest.mark.parametrize("table", [{"baseURL": "http://127.0.0.1:9"}, {"base_url": ""}, {"wire_api": "chat"}])
+def test_a_table_for_another_server_never_defaults_to_the_vendor(table):
+    with pytest.raises(ModelError, match="provider `mine` needs a `base_url`"):
+        default_url("mine", table | {"env_key": "MY_KEY"})
+    assert default_url("mine", {"env_key": "MY_KEY"}) == "https://api.openai.com/v1"
+
+
+@pytest.mark.differs("Codex passes the provider's words on")
+async def test_no_key_that_a_provider_quotes_is_shown_or_stored(rig, model):
+    rig.configure(tables='env_http_headers = { x-goog-api-key = "KEY" }\nquery_params = { key = "secret-in-query" }')
+    server = await rig.start(env={"KEY": "secret-in-header"})
+    thread, quoted = await server.thread(), "bad secret-in-header or secret-in-query"
+    for reply in (fail(400, quoted), cut_off([{"type": "error", "message": quoted}])):
+        model.will(reply)
+        assert (await server.turn(thread))["error"]["message"].endswith("bad [key] or [key]")
+    await server.close()
+    (rollout,) = rig.home.glob("sessions/**/*.jsonl")
+    assert "secret-in" not in rollout.read_text()

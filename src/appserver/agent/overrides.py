@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from appserver.config import permissions
 from appserver.config.permissions import Permissions
 from appserver.config.requirements import canonical
+from appserver.config.shapes import absolute
 from appserver.config.store import ConfigStore
 from appserver.config.tables import split_key
 from appserver.config.warnings import configuration_warnings, notice, warn
@@ -44,7 +45,7 @@ def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
         model=DEFAULT_MODEL,
         provider=DEFAULT_PROVIDER,
         cwd=cwd,
-        workspace_roots=[cwd],
+        workspace_roots=[cwd, *_configured_roots(config, cwd, chosen)],
         approval_policy=config.approval_policy(),
         reviewer="user",
         sandbox=chosen.sandbox,
@@ -52,10 +53,16 @@ def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
     )
     configured = defaults._replace(**given(**{field: config.get(key) for key, field in _SETTINGS.items()}))
     settings = overridden(app, configured, params, params.get("config"))
-    if config.get("model") or params.get("model"):
+    # Only a catalog file can say for certain that a model is not there.
+    may_fall_back = params.get("allowProviderModelFallback") and config.get("model_catalog_json")
+    is_named = config.get("model") or params.get("model")
+    if is_named and not may_fall_back:
         return settings
-    known = app.get(Catalog).known(Provider(app, config, settings.provider)).values()
-    return settings._replace(model=next((model.id for model in known if not model.hidden), DEFAULT_MODEL))
+    known = app.get(Catalog).known(Provider(app, config, settings.provider))
+    if is_named and settings.model in known:
+        return settings
+    default = next((model.id for model in known.values() if not model.hidden), settings.model)
+    return _constrained(app, config, settings._replace(model=default), ())
 
 
 def overridden(
@@ -76,14 +83,10 @@ def overridden(
     if "profile" in named:
         named.update(key for layer in config.layers if layer.source.get("profile") for key in layer.values)
     changes = given(**{field: config.get(key) for key, field in _SETTINGS.items() if key in named})
-    roots = params.get("runtimeWorkspaceRoots")
     changes |= given(
         model=params.get("model"),
         provider=config.requirements.get("model_provider") or params.get("modelProvider"),
         cwd=cwd,
-        workspace_roots=[cwd if root == settings.cwd else root for root in settings.workspace_roots]
-        if roots is None
-        else roots,
         approval_policy=params.get("approvalPolicy"),
         reviewer=params.get("approvalsReviewer"),
         effort=params.get("effort"),
@@ -97,8 +100,7 @@ def overridden(
     if "serviceTier" in params:
         changes["service_tier"] = params["serviceTier"]
     asked = _asked_for(config, cwd, params)
-    if chosen := asked or _reconsidered(config, cwd, settings, named):
-        changes |= {"sandbox": chosen.sandbox, "permission_profile": chosen.profile}
+    changes |= _reach(config, cwd, settings, params, asked or _reconsidered(config, cwd, settings, named))
     changed = settings._replace(**changes)
     changed = changed._replace(approval_policy=canonical(changed.approval_policy), reviewer=canonical(changed.reviewer))
     Provider(app, config, changed.provider)
@@ -108,6 +110,32 @@ def overridden(
         approval_policy=params.get("approvalPolicy"), reviewer=params.get("approvalsReviewer"), sandbox=asked
     )
     return _constrained(app, config, changed, insisted if strict else ())
+
+
+def _reach(
+    config: Config, cwd: str, settings: Settings, params: Mapping[str, Any], chosen: Permissions | None
+) -> dict[str, Any]:
+    """The thread's workspace roots, and its new permissions if any are `chosen`."""
+    named = params.get("runtimeWorkspaceRoots")
+    roots = [cwd if root == settings.cwd else root for root in settings.workspace_roots] if named is None else named
+    if chosen is None:
+        return {"workspace_roots": [*dict.fromkeys(roots)]}
+    sandbox: Any = chosen.sandbox
+    if named is None:
+        before: Any = settings.sandbox.get("writableRoots", ())
+        configured = [root for root in roots if root != cwd and root in before]
+        if not params.get("sandboxPolicy"):
+            # A root that the user has taken out of the configuration must not live on here.
+            roots = [root for root in roots if root not in configured] + _configured_roots(config, cwd, chosen)
+        elif configured and sandbox["type"] == "workspaceWrite":
+            sandbox = sandbox | {"writableRoots": [*dict.fromkeys([*configured, *sandbox.get("writableRoots", ())])]}
+    return {"workspace_roots": [*dict.fromkeys(roots)], "sandbox": sandbox, "permission_profile": chosen.profile}
+
+
+def _configured_roots(config: Config, cwd: str, chosen: Permissions) -> list[str]:
+    """As in Codex, `writable_roots` join the workspace, and so outlast the `sandboxPolicy` of a turn."""
+    roots = () if chosen.profile else config.get("sandbox_workspace_write", "writable_roots", default=())
+    return [absolute(root, cwd) for root in roots]
 
 
 def _folder(path: str) -> str:

@@ -33,6 +33,9 @@ def read_text(path: str) -> str:
                 raise ConfigError("not a regular file", path)
             data = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
+        # The file that it led to may have held limits, so the defaults are no stand-in.
+        if os.path.islink(path):
+            raise ConfigError(f"a symbolic link to {os.readlink(path)}, which does not exist", path) from None
         return ""
     except OSError as error:
         raise ConfigError(str(error.strerror), path) from None

@@ -117,7 +117,7 @@ def _of_profile(table: Table, cwd: str) -> SandboxPolicy:
     if not writable:
         return {"type": "readOnly", "networkAccess": online}
     temporary = {name: lookup(table, ("filesystem", name)) == "write" for name in (":tmpdir", ":slash_tmp")}
-    implied = [cwd, *(path for name in temporary if temporary[name] for path in _places(name, []))]
+    implied = [cwd, *(path for name in temporary if temporary[name] for path in _places(name, []) or ())]
     return {
         "type": "workspaceWrite",
         "writableRoots": sorted(path for path in writable if path not in implied),
@@ -144,16 +144,20 @@ def _flattened(config: Config, name: str, children: tuple[str, ...] = ()) -> Tab
 def _entries(table: Table, roots: Sequence[str]) -> dict[str, str]:
     """The access that a profile gives to each path or pattern."""
     own_roots = [absolute(root, roots[0]) for root, on in table.get("workspace_roots", {}).items() if on and roots]
-    return {
-        absolute(subpath, place): "deny" if access == "none" else access
-        for key, value in table.get("filesystem", {}).items()
-        if key != "glob_scan_max_depth"
-        for place in _places(key, [*roots, *own_roots])
-        for subpath, access in (value if isinstance(value, dict) else {".": value}).items()
-    }
+    entries: dict[str, str] = {}
+    for key, value in table.get("filesystem", {}).items():
+        if key == "glob_scan_max_depth":
+            continue
+        places = _places(key, [*roots, *own_roots])
+        for subpath, access in (value if isinstance(value, dict) else {".": value}).items():
+            if places is None and access in ("deny", "none"):
+                raise ConfigError(f"unknown filesystem path `{key}` in a permissions profile: its limit cannot be kept")
+            entries |= {absolute(subpath, place): "deny" if access == "none" else access for place in places or ()}
+    return entries
 
 
-def _places(key: str, roots: list[str]) -> list[str]:
+def _places(key: str, roots: list[str]) -> list[str] | None:
+    """None for a special name that we do not know."""
     if not key.startswith(":"):
         if not os.path.isabs(path := os.path.expanduser(key)):
             raise ConfigError(f"filesystem path `{key}` must be absolute, use `~/...`, or start with `:`")
@@ -161,7 +165,7 @@ def _places(key: str, roots: list[str]) -> list[str]:
     system = ["/bin", "/sbin", "/usr", "/etc", "/lib", "/lib64", "/nix/store", "/System", "/Library"]
     tmpdir = [os.environ["TMPDIR"]] if os.environ.get("TMPDIR") else []
     places = {":root": ["/"], ":minimal": system, ":slash_tmp": ["/tmp"], ":tmpdir": tmpdir}
-    return roots if key in (":workspace_roots", ":project_roots") else places.get(key, [])
+    return (places | {":workspace_roots": roots, ":project_roots": roots}).get(key)
 
 
 def _active_table(config: Config, profile: ActivePermissionProfile | None) -> Table | None:

@@ -105,11 +105,12 @@ CONFIG: dict[str, Shape] = {
         "inherit": {"all", "core", "none"},
         "ignore_default_excludes": bool,
         "set": _STRINGS,
+        "filters": {"*": {"include", "exclude"}},
         **keys("exclude include_only", [str]),
     },
     "model_providers": {
         "*": {
-            **keys("name base_url env_key experimental_bearer_token wire_api", str),
+            **keys("name base_url env_key env_key_instructions experimental_bearer_token wire_api", str),
             **keys("query_params http_headers env_http_headers", _STRINGS),
             **keys("request_max_retries stream_max_retries stream_idle_timeout_ms max_output_tokens", Count),
             **keys("project_id location credential_file", str),
@@ -132,7 +133,7 @@ CONFIG |= keys(
     experimental_thread_store experimental_thread_store_endpoint experimental_use_unified_exec_tool file_opener
     ghost_snapshot goals include_apps_instructions include_collaboration_mode_instructions
     include_environment_context_time js_repl_node_module_dirs js_repl_node_path mcp_enterprise_managed_auth
-    mcp_oauth_credentials_store mcp_optional_startup_grace_ms model_post_turn_compact_threshold_percent notice
+    mcp_oauth_credentials_store model_post_turn_compact_threshold_percent notice
     orchestrator otel responses responses_api_metadata rollout_trace suppress_unstable_features_warning
     tool_suggest windows""",
     None,

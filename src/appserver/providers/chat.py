@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from appserver.providers.provider import Provider
 
 PATH = "/chat/completions"
+_STREAMED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
     optional = {
         "reasoning_effort": provider.effort(request),
-        "service_tier": request.service_tier,
+        "service_tier": "priority" if request.service_tier == "fast" else request.service_tier,
         "verbosity": provider.config.get("model_verbosity"),
         "max_completion_tokens": provider.table.get("max_output_tokens"),
     }
@@ -83,9 +84,13 @@ def _image(part: Item) -> Item:
 def _reply(said: list[Item]) -> Item | None:
     reply: Item = {"role": "assistant"}
     texts = []
+    extras: Item = {}
     for item in said:
         if item["type"] == "message":
             texts.append(text_of(item))
+        elif item["type"] == "reasoning" and "signature" in item:
+            details, extras = orjson.loads(item["signature"])
+            reply |= {"reasoning_details": details} if details else {}
         elif item["type"] == "reasoning":
             # It goes back under the name that this server gave it.
             field = item.get("field", "reasoning_content")
@@ -93,7 +98,8 @@ def _reply(said: list[Item]) -> Item | None:
         else:
             name = plain.flat_name(item.get("namespace"), item["name"])
             function = {"name": name, "arguments": orjson.dumps(plain.arguments(item)).decode()}
-            reply.setdefault("tool_calls", []).append({"id": item["call_id"], "type": "function", "function": function})
+            call = {"id": item["call_id"], "type": "function", "function": function}
+            reply.setdefault("tool_calls", []).append(call | extras.get(item["call_id"], {}))
     reply["content"] = "\n\n".join(texts)
     return reply if reply["content"] or "tool_calls" in reply else None
 
@@ -102,6 +108,7 @@ class _Call:
     def __init__(self, call_id: str | None) -> None:
         self.id, self.name = call_id, ""
         self.arguments: list[str] = []
+        self.extra: Item = {}
 
 
 class Decoder(decoding.Decoder):
@@ -114,6 +121,7 @@ class Decoder(decoding.Decoder):
         self._id = ""
         self._usage: TokenUsageBreakdown | None = None
         self._reasoning_field = ""
+        self._details: list[Item] = []
 
     def take(self, event: Any) -> None:
         if event.get("error"):
@@ -127,12 +135,24 @@ class Decoder(decoding.Decoder):
             if thought := delta.get(field := "reasoning_content") or delta.get(field := "reasoning"):
                 self._reasoning_field = field
                 self.write("summary", thought)
+            for detail in delta.get("reasoning_details") or ():
+                self._take_detail(expect(detail, dict))
             if text := delta.get("content") or delta.get("refusal"):
                 self.write("message", text)
             for piece in delta.get("tool_calls") or ():
                 self._take_call(piece)
         if reason := choice.get("finish_reason"):
             self._finish, self._id = reason, str(event.get("id") or "")
+
+    def _take_detail(self, detail: Item) -> None:
+        """OpenRouter streams a block in pieces, and wants it back whole. Its signature comes last."""
+        last = self._details[-1] if self._details else {}
+        field = _STREAMED_DETAILS.get(detail["type"])
+        if field and last.get("type") == detail["type"] and not last.get("signature"):
+            text = (last.get(field) or "") + (detail.get(field) or "")
+            last |= {key: value for key, value in detail.items() if value and not last.get(key)} | {field: text}
+        else:
+            self._details.append(detail)
 
     def _take_call(self, piece: Any) -> None:
         self.end_item()
@@ -145,6 +165,8 @@ class Decoder(decoding.Decoder):
                 self._calls.append(call := _Call(call_id))
             self._by_index[piece.get("index")] = call
         call.name = call.name or expect(function.get("name") or "", str)
+        if extra := piece.get("extra_content"):
+            call.extra = {"extra_content": extra}
         given = function.get("arguments") or ""
         call.arguments.append(orjson.dumps(given).decode() if isinstance(given, dict) else expect(given, str))
 
@@ -159,8 +181,14 @@ class Decoder(decoding.Decoder):
         if not all(call.name for call in self._calls):
             raise failures.disconnected("a tool call has no name")
         self.end_item()
-        for call in self._calls:
-            self.done(plain.call_item(self._request, call.id, call.name, "".join(call.arguments)))
+        items = [plain.call_item(self._request, call.id, call.name, "".join(call.arguments)) for call in self._calls]
+        extras = {item["call_id"]: call.extra for item, call in zip(items, self._calls, strict=True) if call.extra}
+        # OpenRouter and Gemini refuse the outputs of calls that come without these. As reasoning, only they get them.
+        if items and (self._details or extras):
+            self.begin("summary")
+            self.end_item(signature=orjson.dumps([self._details, extras]).decode())
+        for item in items:
+            self.done(item)
         self.complete(self._id, self._usage)
 
 

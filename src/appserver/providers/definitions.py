@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
+from appserver.providers.conversation import ModelError
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
@@ -14,11 +16,7 @@ if TYPE_CHECKING:
 Definition = dict[str, Any]
 
 DEFAULT_PROVIDER = "openai"
-DEFAULT_URLS = {
-    "responses": "https://api.openai.com/v1",
-    "chat": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com/v1",
-}
+WIRE_APIS = ("responses", "chat", "anthropic")
 BUILT_IN: dict[str, Definition] = {
     "openai": {
         "name": "OpenAI",
@@ -41,11 +39,34 @@ def find(app: App, config: Config, provider_id: str) -> Definition | None:
     if provider_id in app.additions.providers:
         return {"name": provider_id, "wire_api": "embedded"}
     table: Definition | None = config.get("model_providers", provider_id)
-    if table is not None:
-        if table.get("wire_api", "responses") not in DEFAULT_URLS:
-            problem = f"must be one of {', '.join(DEFAULT_URLS)}, not `{table['wire_api']}`"
-            raise RpcError(f"failed to load configuration: model_providers.{provider_id}.wire_api {problem}")
+    if table is None:
+        return _built_in(config, provider_id)
+    if table.get("wire_api", "responses") not in WIRE_APIS:
+        problem = f"must be one of {', '.join(WIRE_APIS)}, not `{table['wire_api']}`"
+        raise RpcError(f"failed to load configuration: model_providers.{provider_id}.wire_api {problem}")
+    # A table that only tunes a built-in provider must not send its key or its conversation to OpenAI.
+    if table.get("base_url") or not (built_in := _built_in(config, provider_id)):
         return table
+    if table.keys() & {"auth", "experimental_bearer_token"}:
+        built_in = {key: value for key, value in built_in.items() if key != "env_key"}
+    return built_in | {key: value for key, value in table.items() if key != "base_url"}
+
+
+def default_url(provider_id: str, table: Definition) -> str:
+    """The vendor's, for a table without a `base_url`, unless the table seems to be meant for another server."""
+    wire_api, problem = table.get("wire_api", "responses"), None
+    if provider_id in CLOUDS:
+        problem = " and an `env_key`: cloud sign-in is not supported"
+    elif stray := [key for key in table if re.search("url|api.?base|endpoint|host", key, re.IGNORECASE)]:
+        problem = ": it is empty" if stray[0] == "base_url" else f": `{stray[0]}` is not a setting"
+    elif wire_api == "chat" and not table.get("requires_openai_auth"):
+        problem = ": many servers speak that `wire_api`"
+    if problem:
+        raise ModelError(f"provider `{provider_id}` needs a `base_url`{problem}")
+    return "https://api.anthropic.com/v1" if wire_api == "anthropic" else "https://api.openai.com/v1"
+
+
+def _built_in(config: Config, provider_id: str) -> Definition | None:
     if provider_id == "openai" and (url := config.get("openai_base_url")):
         return BUILT_IN["openai"] | {"base_url": url}
     if provider_id in ("ollama", "lmstudio") and (url := _local_url()):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.providers.conversation import ModelError
-from appserver.providers.definitions import CLOUDS, DEFAULT_URLS
+from appserver.providers.definitions import default_url
 from appserver.runtime.app import user_agent
 
 if TYPE_CHECKING:
@@ -31,25 +32,20 @@ class Endpoint(NamedTuple):
 
         return f"{url}?{urlencode(query)}"
 
-    def without_keys(self, refusal: bytes) -> bytes:
+    def scrub(self, error: ModelError) -> ModelError:
         """Some servers quote the key that they refuse, and errors are stored."""
-        for name in ("authorization", "x-api-key", "api-key"):
-            if len(key := self.headers.get(name, "").removeprefix("Bearer ")) >= 8:
-                refusal = refusal.replace(key.encode(), b"[key]")
-        return refusal
+        for name, value in (*self.headers.items(), *self.query.items()):
+            if re.search("auth|key|token|secret|sig", name, re.IGNORECASE) and len(key := value.split(" ")[-1]) >= 8:
+                error.message = error.message.replace(key, "[key]")
+        error.args = (error.message,)
+        return error
 
 
 async def locate(provider: Provider, client: str = "appserver", rejected: Endpoint | None = None) -> Endpoint:
     """After a 401, pass what was `rejected`: the result differs from it only if there are newer credentials."""
     table, anthropic = provider.table, provider.wire_api == "anthropic"
     base_url, authorization = table.get("base_url"), None
-    if provider.id in CLOUDS and not base_url:
-        raise ModelError(
-            f"provider `{provider.id}` needs a `base_url` and an `env_key`: cloud sign-in is not supported"
-        )
-    # Most servers of this API are not OpenAI's, so a forgotten URL must not send their key there.
-    if provider.wire_api == "chat" and not (base_url or provider.is_openai):
-        raise ModelError(f"provider `{provider.id}` needs a `base_url`")
+    vendor_url = "" if base_url else default_url(provider.id, table)
     headers = {"user-agent": user_agent(client)} | ({"anthropic-version": ANTHROPIC_VERSION} if anthropic else {})
     headers |= {name.lower(): value for name, value in table.get("http_headers", {}).items()}
     for name, variable in table.get("env_http_headers", {}).items():
@@ -82,4 +78,4 @@ async def locate(provider: Provider, client: str = "appserver", rejected: Endpoi
             raise ModelError("not signed in: run `appserver login`, or set OPENAI_API_KEY", "unauthorized")
     if provider.is_openai and (residency := provider.config.requirements.get("enforce_residency")):
         headers["x-openai-internal-codex-residency"] = residency
-    return Endpoint(base_url or DEFAULT_URLS[provider.wire_api], table.get("query_params", {}), headers, authorization)
+    return Endpoint(base_url or vendor_url, table.get("query_params", {}), headers, authorization)

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from appserver.config.tables import lookup
 from appserver.providers.conversation import ModelError
 
 MAX_RETRY_WAIT_SECONDS = 120
@@ -96,7 +97,11 @@ def _error_in(body: bytes) -> dict[str, Any]:
 
 
 def _message(error: dict[str, Any]) -> str:
-    return str(error.get("message") or error.get("type") or "no reason was given")[:MAX_MESSAGE_CHARS]
+    message = str(error.get("message") or error.get("type") or "no reason was given")
+    # OpenRouter says only that its provider failed, and puts the cause here.
+    if cause := lookup(error, ("metadata", "raw")):
+        message = f"{message}: {cause}"
+    return message[:MAX_MESSAGE_CHARS]
 
 
 def _kind(error: dict[str, Any], kinds: dict[str, str]) -> str | None:

@@ -97,7 +97,9 @@ class Provider:
                                 yield events
                         return
                     refusal = await response.read_all(MAX_ERROR_BYTES)
-                    error = failures.from_status(response.status, endpoint.without_keys(refusal), response.header)
+                    error = endpoint.scrub(failures.from_status(response.status, refusal, response.header))
+            except ModelError as broken:
+                raise endpoint.scrub(broken) from None
             except HttpError as cause:
                 info = {"httpConnectionFailed": {"httpStatusCode": None}}
                 error = ModelError(f"cannot reach provider `{self.id}`: {cause}", info, retryable=True)

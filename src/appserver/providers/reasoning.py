@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 MAX_REMEMBERED = 100_000
 # Sealed reasoning is bound to an account and, at Anthropic, to the tools and messages that came before it.
-_REFUSAL = r"bound to a different conversation|[Ii]nvalid .?(signature|data).? in|encrypted.content"
+_REFUSAL = (
+    r"bound to a different conversation|[Ii]nvalid .?(signature|data).? in|encrypted.content"
+    r"|[Cc]orrupted thought signature|[Tt]hought signature is not valid"
+)
 
 
 class EarlierReasoning:

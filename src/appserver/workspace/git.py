@@ -14,6 +14,8 @@ _SETTINGS = {
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
     "core.quotePath": "false",
+    # With it, a copy of the index would write a part of itself into the repository.
+    "core.splitIndex": "false",
     "log.showSignature": "false",
     "protocol.ext.allow": "never",
     "safe.bareRepository": "explicit",
@@ -21,6 +23,8 @@ _SETTINGS = {
 }
 # A submodule has a configuration of its own, so we never look inside one.
 _DIFF_FLAGS = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty", "--submodule=short")
+_OFF = {"filter": {"clean": "", "smudge": "", "process": "", "required": "false"}, "hook": {"enabled": "false"}}
+MAX_OUTPUT_BYTES = 64 << 20
 _READ_THE_WORK_TREE = ("add", "diff", "status")
 # These would point git at another repository.
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -39,7 +43,7 @@ async def run_git(
     settings = dict(_SETTINGS)
     command, *rest = arguments
     if command in _READ_THE_WORK_TREE:
-        settings |= await _without_filters(app, cwd)
+        settings |= await _without_programs(app, cwd)
     if command in ("diff", "show", "log"):
         rest[:0] = _DIFF_FLAGS
     elif command == "status":
@@ -55,7 +59,12 @@ async def run_git(
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     environment["GIT_CONFIG_COUNT"] = str(first + len(settings))
     argv = ["git", "--no-pager", command, *rest]
-    return await app.get(Processes).run(argv, cwd=cwd, env=environment, stdin=stdin, timeout=timeout)
+    finished = await app.get(Processes).run(
+        argv, cwd=cwd, env=environment, stdin=stdin, timeout=timeout, limit=MAX_OUTPUT_BYTES + 1
+    )
+    if len(finished.stdout) > MAX_OUTPUT_BYTES:
+        return Finished(1, b"", f"git {command} printed more than {MAX_OUTPUT_BYTES >> 20} MiB".encode())
+    return finished
 
 
 async def git_lines(app: App, cwd: str, *arguments: str) -> list[str]:
@@ -64,14 +73,14 @@ async def git_lines(app: App, cwd: str, *arguments: str) -> list[str]:
     return [] if finished.code else finished.stdout.decode(errors="replace").splitlines()
 
 
-async def _without_filters(app: App, cwd: str) -> dict[str, str]:
-    """Turns off the filters that the repository defines. The user's own, such as git-lfs, stay."""
-    listed = await run_git(app, cwd, "config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^filter\.")
-    fields = os.fsdecode(listed.stdout).split("\0")
-    names = {
-        key.rpartition(".")[0]
-        for scope, key in zip(fields[::2], fields[1::2], strict=False)
-        if scope in ("local", "worktree")
-    }
-    off = {"clean": "", "smudge": "", "process": "", "required": "false"}
-    return {f"{name}.{key}": value for name in names for key, value in off.items()}
+async def _without_programs(app: App, cwd: str) -> dict[str, str]:
+    """Turns off the filters and hooks that the repository defines. The user's own, such as git-lfs, stay."""
+    query = ("config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^(filter|hook|lfs\.extension)\.")
+    fields = os.fsdecode((await run_git(app, cwd, *query)).stdout).split("\0")
+    settings: dict[str, str] = {}
+    for scope, key in zip(fields[::2], fields[1::2], strict=False):
+        # The user's git-lfs would run the extensions that the repository names.
+        name = "filter.lfs" if key.startswith("lfs.") else key.rpartition(".")[0]
+        if scope in ("local", "worktree"):
+            settings |= {f"{name}.{setting}": value for setting, value in _OFF[name.partition(".")[0]].items()}
+    return settings

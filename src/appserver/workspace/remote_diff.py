@@ -8,7 +8,7 @@ import tempfile
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
-from appserver.workspace.git import git_lines, run_git
+from appserver.workspace.git import run_git
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -20,17 +20,25 @@ async def diff_to_remote(app: App, cwd: str) -> tuple[str, str]:
     def refusal(cause: str) -> RpcError:
         return RpcError(f'failed to compute git diff to remote for cwd: "{cwd}": {cause}')
 
+    async def git(*arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+        try:
+            finished = await run_git(app, cwd, *arguments, env=env, stdin=stdin)
+        except TimeoutError:
+            raise refusal(f"git {arguments[0]} took too long") from None
+        if finished.code:
+            raise refusal(finished.stderr.decode(errors="replace").strip())
+        return finished.stdout
+
     query = ("rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects", "HEAD")
-    found = await git_lines(app, cwd, *query) if os.path.isdir(cwd) else []
-    if len(found) != 3:
-        raise refusal("it is not in a git repository that has a commit")
-    index, objects, head = found
-    unpushed = await git_lines(app, cwd, "rev-list", "--boundary", "HEAD", "--not", "--remotes")
+    if not os.path.isdir(cwd):
+        raise refusal("it is not a folder")
+    index, objects, head = os.fsdecode(await git(*query)).split("\n")[:3]
+    unpushed = (await git("rev-list", "--boundary", "HEAD", "--not", "--remotes", "--")).decode().split()
     bases = [line[1:] for line in unpushed if line.startswith("-")] if unpushed else [head]
     if not bases:
         raise refusal("no remote has any of its commits")
     if len(bases) > 1:
-        bases = await git_lines(app, cwd, "merge-base", "--independent", *bases)
+        bases = (await git("merge-base", "--independent", *bases)).decode().split()
     # Untracked files join a copy of the index, so that one diff covers them and the repository is left as it was.
     with tempfile.TemporaryDirectory() as scratch:
         if os.path.exists(index):
@@ -38,15 +46,11 @@ async def diff_to_remote(app: App, cwd: str) -> tuple[str, str]:
         alternate = '"' + objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
         env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": scratch}
         env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = alternate
-        untracked = await run_git(app, cwd, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/")
+        untracked = await git("ls-files", "-z", "--others", "--exclude-standard", "--", ":/")
         # A name that ends in a slash is a repository of its own.
-        if names := [name for name in untracked.stdout.split(b"\0") if name and not name.endswith(b"/")]:
+        if names := [name for name in untracked.split(b"\0") if name and not name.endswith(b"/")]:
             add = ("add", "--intent-to-add", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
-            added = await run_git(app, cwd, *add, env=env | {"GIT_LITERAL_PATHSPECS": "1"}, stdin=b"\0".join(names))
-            if added.code:
-                raise refusal(added.stderr.decode(errors="replace").strip())
-        style = ("--binary", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-        diff = await run_git(app, cwd, "diff", *style, bases[0], "--", env=env)
-    if diff.code:
-        raise refusal(diff.stderr.decode(errors="replace").strip())
-    return bases[0], diff.stdout.decode(errors="replace")
+            await git(*add, env=env | {"GIT_LITERAL_PATHSPECS": "1"}, stdin=b"\0".join(names))
+        style = ("--binary", "--unified=3", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
+        diff = await git("diff", *style, bases[0], "--", env=env)
+    return bases[0], diff.decode(errors="replace")

@@ -12,7 +12,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from appserver.agent.realtime.options import RealtimeError
 from appserver.providers import failures
-from appserver.providers.definitions import DEFAULT_URLS
+from appserver.providers.definitions import default_url
 from appserver.providers.endpoint import Endpoint, locate
 from appserver.runtime.http import Http, HttpError
 
@@ -38,7 +38,7 @@ async def find(provider: Provider, client: str) -> Endpoint:
     if not (key := os.environ.get("OPENAI_API_KEY", "").strip()):
         raise RealtimeError("realtime conversation requires API key auth")
     headers = {name: value for name, value in endpoint.headers.items() if name not in endpoint.authorization.headers}
-    base_url = provider.table.get("base_url") or DEFAULT_URLS["responses"]
+    base_url = provider.table.get("base_url") or default_url(provider.id, provider.table)
     return Endpoint(base_url, endpoint.query, headers | {"authorization": f"Bearer {key}"})
 
 
@@ -57,7 +57,7 @@ async def place_call(provider: Provider, endpoint: Endpoint, offer: str, session
     except HttpError as error:
         raise RealtimeError(f"cannot create the realtime call: {error}") from None
     if not reply.ok:
-        raise failures.from_status(reply.status, endpoint.without_keys(reply.body), reply.header)
+        raise endpoint.scrub(failures.from_status(reply.status, reply.body, reply.header))
     if not (call_id := (reply.header("location") or "").partition("?")[0].rpartition("/")[2]):
         raise RealtimeError("the realtime call has no id: the answer lacks a Location header")
     return call_id, reply.body.decode(errors="replace")
@@ -76,8 +76,8 @@ async def open_socket(provider: Provider, endpoint: Endpoint, query: dict[str, s
             close_timeout=1,
         )
     except InvalidStatus as error:
-        refusal = endpoint.without_keys(bytes(error.response.body))
-        raise failures.from_status(error.response.status_code, refusal, lambda _: None) from None
+        refusal = failures.from_status(error.response.status_code, bytes(error.response.body), lambda _: None)
+        raise endpoint.scrub(refusal) from None
     except (OSError, ValueError, WebSocketException) as error:
         # The text of the others may repeat the URL or a header, which may hold a secret.
         cause = error if isinstance(error, OSError) else type(error).__name__
