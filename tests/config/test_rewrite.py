@@ -1,5 +1,7 @@
+import re
 import tomllib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -46,3 +48,42 @@ def test_any_edit_of_any_layout_gives_the_values_asked_for(edits):
     result = rewritten(LAYOUTS, old, new)
     assert tomllib.loads(result) == new
     assert "# top\n" in result
+
+
+ELEMENTS = """# first
+[[hooks.Stop]]
+matcher = "a" # why a
+[[hooks.Stop.hooks]]
+command = "one" # inner
+
+# second
+[[hooks.Stop]]
+matcher = "b" # why b
+
+# [old]
+# commented = "out"
+
+[other]
+key = 1
+"""
+A, B, NEW = {"matcher": "a", "hooks": [{"command": "one"}]}, {"matcher": "b"}, {"matcher": "new", "hooks": [{"a": 1}]}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "lost"),
+    [
+        ([A, B | {"enabled": False}], []),
+        ([A | {"hooks": [{"command": "two"}]}, B], []),
+        ([NEW, NEW | {"second": 2}, A, NEW, B, NEW], []),
+        ([B], ["why a", "inner"]),
+        ([A], ["why b"]),
+        (None, ["why a", "inner", "why b"]),
+    ],
+)
+def test_an_array_of_tables_loses_only_the_comments_inside_what_is_removed(wanted, lost):
+    old = tomllib.loads(ELEMENTS)
+    text = rewritten(
+        ELEMENTS, old, new := replaced(old, ("hooks", "Stop"), wanted) if wanted else {"other": {"key": 1}}
+    )
+    assert tomllib.loads(text) == new
+    assert re.findall("# (.*)", text) == [each for each in re.findall("# (.*)", ELEMENTS) if each not in lost]

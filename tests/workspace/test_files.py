@@ -2,6 +2,7 @@ import base64
 import os
 import resource
 import stat
+import struct
 
 import pytest
 
@@ -118,3 +119,13 @@ async def test_copying_a_file_onto_itself_loses_nothing(rig, server):
     (path := rig.cwd / "file").write_text("content")
     await server("fs/copy", {"sourcePath": str(path), "destinationPath": str(path)})
     assert path.read_text() == "content"
+
+
+async def test_a_write_keeps_the_access_list(rig, server):
+    path, name, nobody = rig.cwd / "shared", "system.posix_acl_access", 0xFFFFFFFF
+    path.touch()
+    # The owner and one named user may write. The group, whose bits the mode shows as `rw`, may do nothing.
+    entries = [(0x01, 6, nobody), (0x02, 6, os.getuid()), (0x04, 0, nobody), (0x10, 6, nobody), (0x20, 0, nobody)]
+    os.setxattr(path, name, acl := struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in entries))
+    await server("fs/writeFile", {"path": str(path), "dataBase64": "aGk="})
+    assert (path.read_text(), os.getxattr(path, name)) == ("hi", acl)

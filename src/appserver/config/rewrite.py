@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,6 +20,7 @@ from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 Change = tuple[KeyPath, Any]
 
 _HEADER = re.compile(r'\s*\[\[?((?:[\w.-]|"(?:[^"\\]|\\.)+")+)\]\]?\s*(#|$)')
+_ELEMENT, _TABLE = re.compile(r"\[\[(.+?)\]\](?=\s*(#|\n))"), re.compile(r"\[(.+?)\](?=\s*(#|\n))")
 
 
 def rewritten(text: str, old: Table, new: Table) -> str:
@@ -76,8 +79,12 @@ def _by_section(text: str, changes: list[Change]) -> str:
     sections = _sections(text)
     for path, value in changes:
         inside = [each for each in sections if each.body and each.path[: len(path)] == path]
+        if inside and inside[0].path == path and inside[0].is_element and _holds_tables(value):
+            _edit_elements(inside, value)
+            sections = _sections("".join(map(str, sections)))
+            continue
         for section in inside:
-            section.body = ""
+            section.clear()
         if inside and value is None:
             continue
         around = (each for each in sections if path[: len(each.path)] == each.path and (each.body or not each.path))
@@ -98,6 +105,51 @@ class _Section:
 
     def __str__(self) -> str:
         return self.comments + self.body
+
+    @property
+    def is_element(self) -> bool:
+        return self.body.lstrip().startswith("[[")
+
+    def clear(self) -> None:
+        """Comments that a blank line sets off from its end, such as a table that is commented out, are not its own."""
+        lines = self.body.splitlines(keepends=True)
+        end = max(at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#"))
+        apart = next((at for at in range(end, len(lines)) if not lines[at].strip()), len(lines))
+        self.comments, self.body = self.comments + "".join(lines[apart + 1 :]), ""
+
+
+def _holds_tables(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
+
+
+def _edit_elements(sections: list[_Section], wanted: list[Table]) -> None:
+    """Edits an array of tables, which clients can only write whole, one element at a time."""
+    path = sections[0].path
+    starts = [at for at, each in enumerate(sections) if each.path == path]
+    elements = [sections[start:end] for start, end in itertools.pairwise([*starts, len(sections)])]
+    # With single brackets, an element is a table like any other.
+    texts = [_ELEMENT.sub(r"[\1]", first.body, 1) + "".join(map(str, rest)) for first, *rest in elements]
+    old = [lookup(loads(text), path) for text in texts]
+    matcher = difflib.SequenceMatcher(None, [*map(version_of, old)], [*map(version_of, wanted)], autojunk=False)
+    front = ""
+    for _, start, end, first, last in matcher.get_opcodes():
+        for at, value in itertools.zip_longest(range(start, end), wanted[first:last]):
+            if at is None:
+                added = tomlkit.dumps(replaced({}, path, [value]))
+                if end:
+                    is_spaced = "".join(map(str, elements[end - 1])).endswith("\n\n")
+                    elements[end - 1][-1].body += f"{added}\n" if is_spaced else f"\n{added}"
+                else:
+                    front += f"{added}\n"
+            elif value is None:
+                for section in elements[at]:
+                    section.clear()
+            elif not _same(old[at], value):
+                text = rewritten(texts[at], replaced({}, path, old[at]), replaced({}, path, value))
+                for section in elements[at][1:]:
+                    section.comments = section.body = ""
+                elements[at][0].body = _TABLE.sub(r"[[\1]]", text, 1)
+    sections[0].comments = front + sections[0].comments
 
 
 def _sections(text: str) -> list[_Section]:

@@ -68,8 +68,10 @@ async def _provider(provider: Provider) -> AsyncIterator[Finding]:
     try:
         endpoint = await locate(provider)
     except ModelError as error:
-        remedy = f"Set it in the environment that starts appserver, or in {provider.app.home}/.env."
-        missing = Finding("credentials", "failed", str(error), remedy if "env_key" in provider.table else None)
+        remedy = f"Correct `[model_providers.{provider.id}]` in config.toml."
+        if "environment variable" in error.message:
+            remedy = f"Set it in the environment that starts appserver, or in {provider.app.home}/.env."
+        missing = Finding("credentials", "failed", error.message, remedy)
         yield account if (account := _credentials(provider)).status == "failed" else missing
         return
     yield (credentials := _credentials(provider))

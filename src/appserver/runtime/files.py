@@ -6,10 +6,12 @@ import contextlib
 import fcntl
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from io import BufferedWriter
 
 Stamp = tuple[int, int, int, int] | None
+_ACL = "system.posix_acl_access"
 
 
 def stamp(path: str) -> Stamp:
@@ -67,9 +69,12 @@ def replacing(path: str, *, private: bool = False) -> Iterator[BufferedWriter]:
             yield file
             file.flush()
             if old:
-                with contextlib.suppress(PermissionError):
-                    os.fchown(descriptor, old.st_uid, old.st_gid)
+                # Apart, since a user who may not give a file away may still choose its group.
+                for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+                    with contextlib.suppress(PermissionError):
+                        os.fchown(descriptor, *owner)
                 if not private:
+                    _copy_acl(path, descriptor)
                     os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
             os.fsync(descriptor)
         os.replace(draft, path)
@@ -77,6 +82,13 @@ def replacing(path: str, *, private: bool = False) -> Iterator[BufferedWriter]:
         os.unlink(draft)
         raise
     sync_dir(folder)
+
+
+def _copy_acl(path: str, descriptor: int) -> None:
+    """Without it, the mode alone would give the whole group what the list gave to one user."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.setxattr(descriptor, _ACL, os.getxattr(path, _ACL))
 
 
 @contextlib.contextmanager
