@@ -31,6 +31,7 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         cache_key=turn.thread.cache_key,
         client=turn.thread.origin.originator,
         metadata=_metadata(turn) if turn.metadata or turn.client_metadata else None,
+        encoded=turn.transcript.encoded,
     )
 
 

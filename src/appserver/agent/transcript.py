@@ -6,7 +6,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from appserver.providers.conversation import Item
+from appserver.providers.conversation import EncodedPrefix, Item
 
 ABORTED = "aborted: the turn ended before this call finished, so it may or may not have taken effect"
 
@@ -25,6 +25,7 @@ class Transcript:
         self._context: list[Item] | None = None
         self._seen = 0
         self._items: list[Item] = []
+        self.encoded = EncodedPrefix()
 
     def of(self, context: list[Item]) -> list[Item]:
         if context is not self._context:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import orjson
 
 from appserver.protocol.errors import TurnFailure
 
@@ -11,6 +13,25 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import TokenUsageBreakdown
 
 Item = dict[str, Any]
+
+
+class EncodedPrefix:
+    """A long conversation only grows, so each request need encode only what is new. Items must never change."""
+
+    _RUN = 64
+
+    def __init__(self) -> None:
+        self._items: list[Item] = []
+        self._runs: list[orjson.Fragment] = []
+
+    def array(self, items: Sequence[Item], shape: Callable[[Item], Item]) -> list[Item | orjson.Fragment]:
+        """What orjson will write as the array of `items`, each shaped."""
+        if items[: len(self._items)] != self._items:
+            self._items, self._runs = [], []
+        while len(run := items[len(self._items) : len(self._items) + self._RUN]) == self._RUN:
+            self._runs.append(orjson.Fragment(orjson.dumps([*map(shape, run)])[1:-1]))
+            self._items += run
+        return [*self._runs, *map(shape, run)]
 
 
 class ModelRequest(NamedTuple):
@@ -28,6 +49,8 @@ class ModelRequest(NamedTuple):
     client: str = "appserver"
     # What the client wants the provider to know about the turn. Only the Responses API has a place for it.
     metadata: Mapping[str, str] | None = None
+    # Kept from one request of a conversation to the next.
+    encoded: EncodedPrefix | None = None
 
 
 class ItemAdded(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.providers import decoding, failures
-from appserver.providers.conversation import Item, ItemAdded, ModelRequest
+from appserver.providers.conversation import EncodedPrefix, Item, ItemAdded, ModelRequest
 from appserver.providers.decoding import TextKind, expect
 
 if TYPE_CHECKING:
@@ -37,10 +37,7 @@ def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
     body: dict[str, Any] = {
         "model": request.model,
         "instructions": request.instructions,
-        "input": [
-            {key: value for key, value in item.items() if key != "source"} if "source" in item else item
-            for item in request.input
-        ],
+        "input": (request.encoded or EncodedPrefix()).array(request.input, _without_source),
         "tools": request.tools,
         "tool_choice": "auto",
         "parallel_tool_calls": True,
@@ -64,6 +61,10 @@ def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
     if request.metadata:
         body["client_metadata"] = {"x-codex-turn-metadata": orjson.dumps(request.metadata).decode()}
     return body
+
+
+def _without_source(item: Item) -> Item:
+    return {key: value for key, value in item.items() if key != "source"} if "source" in item else item
 
 
 class Decoder(decoding.Decoder):
