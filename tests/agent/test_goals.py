@@ -4,6 +4,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, fail, respond, text
+from appserver.testing.model import HttpReply
 from support.turns import ended, held_turn, prompt
 
 DONE = respond(call("update_goal", {"status": "complete"}))
@@ -132,3 +133,11 @@ async def test_a_goal_is_checked_and_cleared(server):
     assert await goal_of(server, thread) is None
     with pytest.raises(RpcError, match="thread not found"):
         await goal_of(server, "01890000-0000-7000-8000-000000000000")
+
+
+async def test_a_usage_limit_stops_the_goal(server, model):
+    model.will(HttpReply.of_json({"error": {"type": "usage_limit_reached", "message": "spent"}}, 429))
+    thread = await server.thread()
+    await set_goal(server, thread, objective="x")
+    await ended(server, thread)
+    assert ((await goal_of(server, thread))["status"], len(model.requests)) == ("usageLimited", 1)

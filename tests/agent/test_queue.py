@@ -1,7 +1,11 @@
+import base64
+import resource
+
 import pytest
 
 from appserver.protocol.errors import RpcError
-from support.turns import ended, held_turn, prompt, said
+from support.history import path_of
+from support.turns import PNG, ended, held_turn, prompt, said
 
 
 async def add(server, thread, words):
@@ -80,3 +84,43 @@ async def test_the_queue_outlives_a_kill(rig, server, model):
 async def test_an_ephemeral_thread_has_no_queue(server):
     with pytest.raises(RpcError, match="ephemeral thread does not support queued submissions"):
         await add(server, await server.thread(ephemeral=True), "x")
+
+
+async def test_the_queue_holds_a_hundred_messages(server, model):
+    thread = await server.thread()
+    await held_turn(server, model, thread)
+    for number in range(100):
+        await add(server, thread, str(number))
+    with pytest.raises(RpcError, match="more than 100 submissions"):
+        await add(server, thread, "one too many")
+    assert (await waiting(server, thread, limit=100))[0] == list(map(str, range(100)))
+
+
+async def test_a_queued_image_outlives_its_file(rig, server, model):
+    thread, pasted = await server.thread(), rig.cwd / "pasted.png"
+    _, release = await held_turn(server, model, thread)
+    params = {"threadId": thread, "input": [{"type": "localImage", "path": str(pasted)}], "clientUserMessageId": "a"}
+    with pytest.raises(RpcError, match="local queued attachment is invalid"):
+        await server("thread/queue/add", params)
+    pasted.write_bytes(base64.b64decode(PNG.partition(",")[2]))
+    assert (await server("thread/queue/add", params))["queuedSubmission"]["input"][0]["url"] == PNG
+    pasted.unlink()
+    release.set()
+    await ended(server, thread, 2)
+    assert PNG in prompt(model.requests[-1])
+
+
+@pytest.mark.differs("a full disk fails the turn")
+async def test_a_message_that_the_rollout_has_no_room_for_stays_queued(server):
+    thread = await server.thread()
+    await server.turn(thread, "x" * 200_000)
+    full = (await path_of(server, thread)).stat().st_size
+    before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (full, before[1]))
+    await add(server, thread, "kept")
+    assert (await ended(server, thread, 2))[1]["status"] == "failed"
+    assert await waiting(server, thread) == (["kept"], None)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
+    await server.turn(thread, "room again")
+    await ended(server, thread, 4)
+    assert (taken(server)[1:], await waiting(server, thread)) == (["room again", "kept"], ([], None))

@@ -221,3 +221,24 @@ async def test_compressed_rollouts_travel_both_ways(rig, model, by_us):
         assert prompts((await resume(second, each))["thread"]) == ["one"]
         await go_on(second, each, "two")
         assert heard(model) == ["one", "two"]
+
+
+async def test_a_goal_set_in_codex_holds_here_until_either_changes_it(rig, model):
+    async def goal(server, method, **params):
+        return (await server(f"thread/goal/{method}", {"threadId": thread, **params})).get("goal")
+
+    codex, ours = await start(rig, "0.173"), await rig.start()
+    thread, _ = await chat(codex, "one")
+    theirs = await goal(codex, "set", objective="first", status="paused", tokenBudget=500)
+    assert await goal(ours, "get") == theirs
+    await goal(codex, "clear")
+    assert await goal(ours, "get") is None
+    await goal(codex, "set", objective="second", status="paused")
+    await goal(ours, "clear")
+    assert await goal(ours, "get") is None
+    await goal(codex, "set", objective="third", status="usageLimited")
+    await codex.close()
+    since = len(ours.log)
+    await resume(ours, thread)
+    seen = (await ours.event("thread/goal/updated", since))["goal"]
+    assert (seen["objective"], seen["status"]) == ("third", "usageLimited")

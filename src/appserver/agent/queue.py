@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from appserver.agent.loop import converse
 from appserver.agent.runner import Runner
 from appserver.agent.turn import TurnRun, UserMessage
 from appserver.protocol.errors import RpcError
+from appserver.threads import records
 from appserver.threads.registry import Threads
 from appserver.threads.user_state import UserState
 
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from appserver.protocol.thread_controls import QueuedSubmission
     from appserver.protocol.user_input import UserInput
     from appserver.runtime.app import App
+    from appserver.threads.live import LiveThread
 
 MAX_QUEUED = 100
 _KEY = "queue"
@@ -34,7 +38,7 @@ class StoredQueue:
         return self._without_started(self._state.get(self._id, _KEY))
 
     async def add(self, submission: QueuedSubmission) -> None:
-        _check(submission["input"])
+        submission["input"] = await self._lasting(submission["input"])
 
         def change(queue: list[QueuedSubmission]) -> None:
             if len(queue) >= MAX_QUEUED:
@@ -44,7 +48,7 @@ class StoredQueue:
         await self._edit(change)
 
     async def update(self, submission_id: str, changes: Any) -> QueuedSubmission:
-        _check(changes["input"])
+        changes["input"] = await self._lasting(changes["input"])
         return find(await self._edit(lambda queue: find(queue, submission_id).update(changes)), submission_id)
 
     async def delete(self, submission_id: str) -> bool:
@@ -74,6 +78,17 @@ class StoredQueue:
     async def forget_started(self) -> None:
         await self._edit(lambda queue: None)
 
+    async def _lasting(self, inputs: list[UserInput]) -> list[UserInput]:
+        """A pasted image's file may be gone by the time its message starts."""
+        if not inputs:
+            raise RpcError("only user input can be added to the user-message queue")
+        check_input(inputs)
+        cwd = self._thread.settings.cwd if self._thread else ""
+        try:
+            return await asyncio.to_thread(lambda: [_inlined(part, cwd) for part in inputs])
+        except (OSError, ValueError) as error:
+            raise RpcError(f"local queued attachment is invalid: {error}") from None
+
     async def _edit(self, change: Callable[[list[QueuedSubmission]], None]) -> list[QueuedSubmission]:
         def edited(stored: list[QueuedSubmission] | None) -> list[QueuedSubmission] | None:
             change(queue := self._without_started(stored))
@@ -89,8 +104,15 @@ class StoredQueue:
 class Queue(Capability):
     """A message leaves the store only once the rollout has it, so a crash cannot lose it."""
 
-    started: str | None = None
-    _is_stored = False
+    def __init__(self, thread: LiveThread) -> None:
+        super().__init__(thread)
+        self.started: str | None = None
+        self._is_stored = self._is_in_rollout = False
+        thread.observers.append(self._observe)
+
+    def _observe(self, _number: int, record: records.Record) -> None:
+        if type(record) is records.ItemCompleted and record.item["type"] == "userMessage":
+            self._is_in_rollout = True
 
     def start(self, submission: QueuedSubmission) -> TurnRun:
         runner = self.thread.get(Runner)
@@ -101,7 +123,7 @@ class Queue(Capability):
         turn.client_metadata = submission["responsesapiClientMetadata"] or {}
         turn.deliver(UserMessage(submission["input"], submission["clientUserMessageId"]))
         runner.start(turn, converse)
-        self.started, self._is_stored = submission["id"], True
+        self.started, self._is_stored, self._is_in_rollout = submission["id"], True, False
         self.thread.notify("thread/queue/changed", {})
         return turn
 
@@ -116,13 +138,19 @@ class Queue(Capability):
         await self.before_end(turn)
 
     async def before_end(self, turn: TurnRun) -> None:
-        if self._is_stored:
+        if not (self._is_stored and self.started):
+            return
+        if turn.status == "failed" and not self._is_in_rollout:
+            self.started = None
+            self.thread.notify("thread/queue/changed", {})
+        else:
+            await self.thread.sync()
             await self._stored.forget_started()
             self._is_stored = False
 
     def after_turn(self, turn: TurnRun) -> None:
-        # If the store cannot be written, the same messages would start again and again.
-        if not self._is_stored:
+        # While the disk is full, the same messages would start again and again.
+        if not self._is_stored or (not self.started and turn.status == "completed"):
             self.pick_up()
 
     @property
@@ -137,7 +165,10 @@ def find(queue: list[QueuedSubmission], submission_id: str) -> QueuedSubmission:
     raise RpcError(f"queued submission not found: {submission_id}")
 
 
-def _check(inputs: list[UserInput]) -> None:
-    if not inputs:
-        raise RpcError("only user input can be added to the user-message queue")
-    check_input(inputs)
+def _inlined(part: UserInput, cwd: str) -> UserInput:
+    if part["type"] != "localImage":
+        return part
+    from appserver.agent import images
+
+    detail = part.get("detail")
+    return {"type": "image", "url": images.from_file(os.path.join(cwd, part["path"]), detail), "detail": detail}

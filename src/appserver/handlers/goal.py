@@ -11,6 +11,7 @@ from appserver.config.store import ConfigStore
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD
+from appserver.threads.codex_goal import adopt_goal
 
 if TYPE_CHECKING:
     from appserver.protocol.thread_controls import (
@@ -55,6 +56,8 @@ async def _open(ctx: Context, thread_id: str) -> tuple[StoredGoal, Goals | None]
     thread = await lasting_thread(ctx.app, thread_id, "goals")
     if not (thread.config() if thread else ctx.app.get(ConfigStore).load()).feature("goals"):
         raise RpcError("goals feature is disabled")
+    if not thread:
+        await adopt_goal(ctx.app, thread_id)
     return StoredGoal(ctx.app, thread_id), thread.get(Goals) if thread else None
 
 

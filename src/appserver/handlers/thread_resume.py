@@ -16,6 +16,7 @@ from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
 from appserver.threads import forking, ids, paging
+from appserver.threads.codex_goal import adopt_goal
 from appserver.threads.editing import inherit_labels, inject
 from appserver.threads.loading import resolve
 from appserver.threads.reader import NO_ROLLOUT, Reader
@@ -52,6 +53,8 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
             settings = resumed_settings(ctx.app, thread.settings, params, thread.config_overrides)
             configure(thread, params)
             thread.apply_settings(settings)
+        if thread.id not in before:
+            await adopt_goal(ctx.app, thread.id)
         view = await describe(ctx.app, thread.id)
         view["turns"], first_page, cursors = await _history(thread, params)
     view["status"] = thread.status

@@ -1,4 +1,4 @@
-"""Reads what a user has set in Codex's own database. We never write it."""
+"""Reads what a user has set in Codex's own databases. We never write them."""
 
 from __future__ import annotations
 
@@ -20,17 +20,21 @@ class _Place:
         folder = None
         with contextlib.suppress(RpcError):
             folder = app.get(ConfigStore).load().get("sqlite_home")
-        self.path = os.path.join(app.home, folder or os.environ.get("CODEX_SQLITE_HOME") or "", "state_5.sqlite")
+        self.folder = os.path.join(app.home, folder or os.environ.get("CODEX_SQLITE_HOME") or "")
 
 
-def query(app: App, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+def exists(app: App, file: str) -> bool:
+    return os.path.exists(os.path.join(app.get(_Place).folder, file))
+
+
+def query(app: App, sql: str, values: Sequence[Any] = (), file: str = "state_5.sqlite") -> list[dict[str, Any]]:
     """No rows where there is no database, or one too old for the question. Blocks, briefly."""
-    path = app.get(_Place).path
-    if not os.path.exists(path):
+    if not exists(app, file):
         return []
     import sqlite3
     from urllib.parse import quote
 
+    path = os.path.join(app.get(_Place).folder, file)
     # Opening it just read-only would create the log, which exists already whenever Codex has the database open.
     mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
     try:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
 from appserver.threads import labels, records
+from appserver.threads.codex_goal import adopt_goal
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import MAX_NAME_CHARS, Names
 from appserver.threads.organization import attachments
@@ -86,8 +87,10 @@ async def inherit_labels(app: App, source_id: str, fork_id: str, *, with_goal: b
         await app.get(UserState).set(fork_id, "attachments", attached)
     if source_id in await asyncio.to_thread(labels.not_to_remember, app):
         await app.get(UserState).set(fork_id, labels.MEMORY_MODE, "disabled")
-    if with_goal and (goal := app.get(UserState).get(source_id, "goal")):
-        await app.get(UserState).set(fork_id, "goal", goal | {"threadId": fork_id})
+    if with_goal:
+        await adopt_goal(app, source_id)
+        if goal := app.get(UserState).get(source_id, "goal"):
+            await app.get(UserState).set(fork_id, "goal", goal | {"threadId": fork_id})
 
 
 async def inject(thread: LiveThread, items: Sequence[Any]) -> None:
