@@ -36,3 +36,7 @@ def test_deltas_are_single_lines_that_keep_their_text(deltas, thread):
         {"threadId": thread, "delta": d, "index": 1} for d in deltas
     ]
     assert all(len(line.decode().replace("\x85", "").splitlines()) == 1 for line in lines)
+
+
+def test_a_byte_order_mark_is_passed_over():
+    assert parse('{"id": 1}\r'.encode("utf-8-sig")) == {"id": 1}

@@ -45,7 +45,8 @@ class LineSplitter:
 
 def parse(line: bytes | str) -> Any:
     try:
-        return orjson.loads(line)
+        # A file of requests may begin with a byte order mark.
+        return orjson.loads(line.removeprefix(b"\xef\xbb\xbf") if isinstance(line, bytes) else line)
     except orjson.JSONDecodeError as error:
         raise RpcError(f"Parse error: {error.msg} at character {error.pos}", PARSE_ERROR) from None
 
