@@ -66,3 +66,10 @@ async def test_required_denials_hold_whatever_the_client_asks(rig, model):
         assert await succeeding(server, model, commands, sandbox=mode, approvalPolicy="on-request") == {"read"}
     with pytest.raises(RpcError, match="cannot be used because requirements"):
         await server.thread(sandbox="danger-full-access", approvalPolicy="never")
+
+
+async def test_the_systems_command_rules_apply(rig, model):
+    (rig.root / "etc-codex/rules").mkdir(parents=True)
+    (rig.root / "etc-codex/rules/site.rules").write_text('prefix_rule(pattern=["touch", "b"], decision="forbidden")')
+    await run(await start_managed(rig), model, shell("touch a"), shell("touch b"), sandbox="danger-full-access")
+    assert ((rig.cwd / "a").exists(), (rig.cwd / "b").exists()) == (True, False)

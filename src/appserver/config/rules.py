@@ -1,4 +1,4 @@
-"""Command rules: the `rules/*.rules` files of the user and of trusted projects, and those that requirements add."""
+"""Command rules: the `rules/*.rules` files of the system, the user and trusted projects, and those of requirements."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from appserver.config.store import SYSTEM_FOLDER
 from appserver.runtime.files import Stamp, locked, make_private_dirs, stamp, write_atomically
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ class RuleStore:
 
     def load(self, config: Config) -> Rules:
         try:
-            files = [self._file(path) for folder in (self._home, *config.project_dirs) for path in _files(folder)]
+            folders = (SYSTEM_FOLDER, self._home, *config.project_dirs)
+            files = [self._file(path) for folder in folders for path in _files(folder)]
         except OSError as error:
             files = [Rules([], {}, f"{error.filename}: {error.strerror}")]
         if required := config.requirements.get("rules"):
