@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test test-clients test-live bench lint generate format clean
+.PHONY: setup demo test test-clients test-live torture bench lint generate format clean
 
 setup: $(INSTALLED)
 	@sh scripts/install-sandbox.sh
@@ -26,6 +26,12 @@ test-clients: setup
 
 test-live: setup
 	sh scripts/test-live.sh
+
+# The random tests of `make test`, for longer and on other examples.
+SCALE ?= 50
+SEED ?= 1
+torture: setup
+	$(BIN)/pytest --quiet --numprocesses auto -m random --scale $(SCALE) --seed $(SEED) $(ARGS)
 
 # For example: make bench ARGS="turns stream --scale 10"
 bench: setup

@@ -1,15 +1,11 @@
 import pytest
-from hypothesis import settings
 
 from appserver.testing.rig import APPSERVER
 from support.exercised import exercised, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
 from support.reference import REFERENCE, check_messages
 from support.round_trip import check_round_trip
 
-pytest_plugins = ["appserver.testing.fixtures"]
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
-settings.load_profile("seeded")
+pytest_plugins = ["appserver.testing.fixtures", "support.effort"]
 
 
 def pytest_addoption(parser):

@@ -8,6 +8,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, cut_off, fail, reasoning, respond, stall, text
+from support.effort import seeds
 from support.reference import REFERENCE
 from support.turns import ended, prompt, said
 
@@ -28,7 +29,8 @@ def assert_calls_are_answered(request):
 
 
 @pytest.mark.differs("Codex leaves turns and items open")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.random
 async def test_every_turn_and_item_ends_once_and_no_message_is_lost(server, model, seed):
     chance = random.Random(seed)
     replies = [

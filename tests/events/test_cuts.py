@@ -6,13 +6,15 @@ import random
 import pytest
 
 from appserver.testing import patch, reasoning, respond, shell, text
+from support.effort import seeds
 from support.events import Mirror, events, history, reaches, subscribe
 
 pytestmark = pytest.mark.differs("Codex has no event stream")
 CUTS = 12
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.random
 async def test_a_client_that_resubscribes_misses_nothing(rig, model, seed):
     chance, files = random.Random(seed), itertools.count()
 

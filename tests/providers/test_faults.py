@@ -1,16 +1,14 @@
 """A provider that breaks at any byte gives exactly one `turn/completed`, and runs no command twice."""
 
 import asyncio
-import os
-import random
 
 import pytest
 
 from appserver.providers import anthropic, chat, responses
 from appserver.testing import HttpReply, fail, reasoning, respond, shell, text, vendors
+from support.effort import rounds, seeded
 
-ROUNDS = int(os.environ.get("APPSERVER_FAULT_ROUNDS", "25"))
-SEED = int(os.environ.get("APPSERVER_FAULT_SEED", "1"))
+ROUNDS = rounds(25)
 PATHS = {"responses": responses.PATH, "chat": chat.PATH, "anthropic": anthropic.PATH}
 RATE_LIMITED = b'\n\ndata: {"type":"error","error":{"type":"rate_limit_error","message":"try again in 1ms"}}\n\n'
 # A comment in front makes the scripted model send a stream as it is.
@@ -44,10 +42,11 @@ def rate_limited(body, at, rng):
 
 @pytest.mark.differs("Codex runs the calls of a response that then breaks")
 @pytest.mark.parametrize("api", PATHS)
+@pytest.mark.random
 async def test_a_fault_at_any_byte(api, rig, model):
     rig.configure(tables="stream_idle_timeout_ms = 700", wire_api=api, retries=2)
     server = await rig.start()
-    rng = random.Random(f"{SEED} {api}")
+    rng = seeded(api)
     faults = [cut, stalled, garbled, repeated, rate_limited]
     plans = {}
 

@@ -9,8 +9,10 @@ from appserver.runtime.app import App
 from appserver.testing import respond, shell, stall, text
 from appserver.threads import records
 from appserver.threads.registry import Threads
-from support.history import chat, heard, line, listed, message, path_of, prompts, read, resume, write_rollout
+from support.history import chat, fork, heard, line, listed, message, path_of, prompts, read, resume, write_rollout
+from support.hook_setup import answering, group, with_hooks
 from support.reference import REFERENCE
+from support.turns import said
 
 pytestmark = pytest.mark.differs("our own guarantees")
 
@@ -63,15 +65,15 @@ async def test_a_torn_last_line_costs_only_itself(rig, server, model, torn):
     await server.kill()
     with path.open("ab") as file:
         file.write(torn)
-    for command, said in (
+    for command, words in (
         (None, ["one", "two"]),
         (REFERENCE, ["one", "two", "three"]),
         (None, ["one", "two", "three", "4"]),
     ):
         again = await rig.start(command=command)
-        assert prompts((await resume(again, thread))["thread"]) == said[:-1]
-        await again.turn(thread, said[-1])
-        assert heard(model) == said
+        assert prompts((await resume(again, thread))["thread"]) == words[:-1]
+        await again.turn(thread, words[-1])
+        assert heard(model) == words
         await again.close()
 
 
@@ -173,3 +175,35 @@ async def test_unloaded_threads_hold_no_descriptor_and_no_lock(rig, server):
     held = [os.path.realpath(entry) for entry in os.scandir(f"/proc/{server.process.pid}/fd")]
     assert [path for path in held if path.endswith((".jsonl", ".lock"))] == []
     assert os.listdir(rig.home / "thread-writer-locks") == [".coordination.lock"]
+
+
+async def test_a_message_that_waits_behind_a_command_outlives_a_kill(rig, server, model):
+    model.will(respond(shell("echo begun; sleep 60")))
+    turn = await server.begin(thread := await server.thread(), "one")
+    await server.event("item/commandExecution/outputDelta")
+    await server("turn/steer", {"threadId": thread, "expectedTurnId": turn, "input": said("two")})
+    await server.kill()
+    for _ in range(2):
+        await server.close()
+        server = await rig.start()
+        assert prompts((await resume(server, thread))["thread"]) == ["one", "two"]
+    await server.turn(thread, "three")
+    assert heard(model) == ["one", "two", "three"]
+
+
+async def test_a_message_whose_turn_had_not_begun_is_recovered_but_not_by_a_fork(rig, server):
+    thread, (_, second) = await chat(server, "one", "two")
+    path, forked = await path_of(server, thread), await fork(server, thread, beforeTurnId=second)
+    await server.close()
+    data = path.read_bytes()
+    path.write_bytes(data[: data.index(b"\n", data.rindex(b'"accepted"')) + 1])
+    again = await rig.start()
+    resumed = (await resume(again, thread))["thread"]
+    assert (prompts(resumed), resumed["turns"][1]["id"]) == (["one", "two"], second)
+    assert prompts((await resume(again, forked["id"]))["thread"]) == ["one"]
+
+
+async def test_a_message_that_a_hook_blocks_is_never_stored(rig):
+    server = await with_hooks(rig, UserPromptSubmit=[group(answering(decision="block", reason="a secret"))])
+    thread, _ = await chat(server, "hunter2")
+    assert b"hunter2" not in (await path_of(server, thread)).read_bytes()

@@ -1,8 +1,6 @@
 """The rollout's codecs, on every kind of item and on damaged lines."""
 
 import copy
-import os
-import random
 
 import orjson
 import pytest
@@ -15,7 +13,9 @@ from appserver.threads.rollout import stored as reading
 from appserver.threads.rollout.chain import Chain
 from appserver.threads.settings import Origin, Settings
 from appserver.threads.summary import summarize
+from support.effort import rounds, seeded
 from support.history import message, resume
+from support.inventing import places
 from support.reference import REFERENCE
 
 THREAD, CHILD = "01a2e099-432f-7940-ae14-a0463b7083d1", "01a2e099-47dc-7c01-b86a-c1dd421b5426"
@@ -83,21 +83,16 @@ async def test_every_kind_of_item_reads_back_as_it_was_written(rig, command):
     assert (await resume(server, THREAD))["thread"]["turns"][0]["items"] == ITEMS
 
 
-def places(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
-
-
+@pytest.mark.random
 async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
     path = await store(rig)
     with open(path, "rb") as file:
         lines = [orjson.loads(data) for data in file]
-    seeded, refused = random.Random(1), 0
-    for _ in range(int(os.environ.get("ROLLOUT_MUTATIONS", 600))):
-        at = seeded.randrange(len(lines))
-        holder, key = seeded.choice(list(places(damaged := copy.deepcopy(lines[at]))))
-        holder[key] = seeded.choice([None, [], {}, 7, "x", [None], {"type": []}])
+    chance, refused = seeded("rollouts"), 0
+    for _ in range(rounds(600)):
+        at = chance.randrange(len(lines))
+        holder, key = chance.choice(list(places(damaged := copy.deepcopy(lines[at]))))
+        holder[key] = chance.choice([None, [], {}, 7, "x", [None], {"type": []}])
         with open(path, "wb") as file:
             file.writelines(orjson.dumps(line) + b"\n" for line in [*lines[:at], damaged, *lines[at + 1 :]])
         try:
@@ -114,4 +109,4 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         assert stored.history().context and stored.turns(stored.outline.spans, "summary")
         assert summarize(chain).has_turns and any(reading.replay(chain, 0))
         stored.closing_records()
-    assert refused < 100
+    assert refused < rounds(100)

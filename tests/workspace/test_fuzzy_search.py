@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from appserver.protocol.errors import RpcError
 from appserver.workspace.search.tree import Tree
+from support.effort import rounds
 
 
 def make(root, *paths):
@@ -98,7 +99,7 @@ RULES = st.tuples(
 ).map("".join)
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=rounds(300), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(top=st.lists(RULES, max_size=4), inner=st.lists(RULES, max_size=2))
 def test_ignore_rules_hide_what_git_hides(tmp_path, top, inner):
     if not (tmp_path / ".git").exists():

@@ -38,6 +38,10 @@ class Capability:
         """Asked before each model request. Keep the order stable."""
         return ()
 
+    def screens_input(self, turn: TurnRun) -> bool:
+        """Whether `before_input` may refuse a message for what it says, so that none may be stored before that."""
+        return False
+
     async def before_input(self, turn: TurnRun, inputs: list[UserInput]) -> bool:
         """False keeps this message from the model and from history."""
         return True

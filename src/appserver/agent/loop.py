@@ -90,4 +90,4 @@ def _record(turn: TurnRun, message: UserMessage, item: Item | None) -> None:
             {"type": "functionCallOutput", "id": new_id(), "name": name, "namespace": namespace, "output": output}
         )
     elif message.inputs:
-        turn.add_item({"type": "userMessage", "id": new_id(), "clientId": message.client_id, "content": message.inputs})
+        turn.add_item(message.item())

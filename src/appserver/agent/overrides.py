@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,7 @@ _PERMISSION_KEYS = {"sandbox_mode", "default_permissions"}
 
 
 def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
-    cwd = _folder(params.get("cwd") or ".")
+    cwd = _folder(app, params.get("cwd"))
     warn(app.peers, configuration_warnings(app, cwd))
     config = app.get(ConfigStore).load(cwd, params.get("config"))
     chosen = _asked_for(config, cwd, params) or permissions.choose(config, cwd)
@@ -77,7 +76,7 @@ def overridden(
 
     What the requirements forbid gives way to what they allow, with a warning. If `strict`, asking for it is an error.
     """
-    cwd = _folder(params.get("cwd") or settings.cwd)
+    cwd = _folder(app, params.get("cwd") or settings.cwd)
     config = app.get(ConfigStore).load(cwd, config_overrides)
     named = {split_key(key)[0] for key in params.get("config") or ()}
     if "profile" in named:
@@ -138,10 +137,10 @@ def _configured_roots(config: Config, cwd: str, chosen: Permissions) -> list[str
     return [absolute(root, cwd) for root in roots]
 
 
-def _folder(path: str) -> str:
-    if "\0" in path:
+def _folder(app: App, path: str | None) -> str:
+    if path and "\0" in path:
         raise RpcError("invalid cwd: it holds a null character")
-    return os.path.abspath(path)
+    return app.folder(path)
 
 
 def _asked_for(config: Config, cwd: str, params: Mapping[str, Any]) -> Permissions | None:

@@ -43,6 +43,12 @@ class UserMessage(NamedTuple):
     context: Mapping[str, AdditionalContextEntry] | None = None
     # Given in place of `inputs`, with a tool's authority and none of the user's.
     tool_output: TurnToolOutput | None = None
+    # Of its item, once the message has been saved ahead of that.
+    item_id: str | None = None
+
+    def item(self) -> ThreadItem:
+        item_id = self.item_id or new_id()
+        return {"type": "userMessage", "id": item_id, "clientId": self.client_id, "content": self.inputs}
 
 
 class TurnAborted(Exception):
@@ -94,6 +100,13 @@ class TurnRun:
         self.has_mail.set()
         if urgent and self.streaming and self.streaming.when() is None:
             self.streaming.reschedule(0)
+
+    def saved(self, message: UserMessage) -> UserMessage:
+        """Keeps a message from being lost in a crash while it waits in the inbox, as behind a long command."""
+        if not message.inputs or any(capability.screens_input(self) for capability in self.capabilities):
+            return message
+        self.thread.save_ahead(self.view(), item := message.item())
+        return message._replace(item_id=item["id"])
 
     def enlist(self, capability: Capability, *, first: bool = False) -> None:
         """Brings in a feature that came into use while this turn ran."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-import stat
 import tomllib
 from collections.abc import Callable
 
 from appserver.config.shapes import Shape, WrongValue, checked
 from appserver.config.tables import KeyPath, Table, lookup
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import open_regular
 
 MAX_BYTES = 8 << 20
 
@@ -27,10 +27,7 @@ class ConfigError(RpcError):
 def read_text(path: str) -> str:
     """With its BOM and line endings. A missing file is empty."""
     try:
-        # Opening a FIFO would wait for its writer.
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                raise ConfigError("not a regular file", path)
+        with open(path, "rb", opener=open_regular) as file:
             data = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         # The file that it led to may have held limits, so the defaults are no stand-in.

@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from appserver.config.tables import Table, lookup
-from appserver.runtime.files import is_present
+from appserver.runtime.files import is_present, open_regular
 
 # A repository does not choose where credentials go, what runs after a turn, or whom the user trusts.
 USER_ONLY_KEYS = {
@@ -82,5 +82,5 @@ def _main_checkout(root: str) -> str | None:
 def _first_line(path: str) -> str:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return ""
-    with open(path, "rb") as file:
+    with open(path, "rb", opener=open_regular) as file:
         return os.fsdecode(file.readline(4096).replace(b"\0", b"")).strip()

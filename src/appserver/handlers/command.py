@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from appserver.config import permissions
@@ -45,9 +44,9 @@ async def execute(ctx: Context, params: CommandExecParams) -> CommandExecRespons
     timeout_ms = _limit(params.get("timeoutMs"), params.get("disableTimeout"), DEFAULT_TIMEOUT_MS, "timeoutMs")
     if params.get("processId") is None and any(map(params.get, ("tty", "streamStdin", "streamStdoutStderr"))):
         raise RpcError("command/exec tty or streaming requires a client-supplied processId")
-    cwd = os.path.abspath(params.get("cwd") or ".")
+    cwd = ctx.app.folder(params.get("cwd"))
     # As in Codex, the command's own folder is the workspace only under a profile that the request names.
-    workspace = cwd if params.get("permissionProfile") else os.getcwd()
+    workspace = cwd if params.get("permissionProfile") else ctx.app.folder()
     config = ctx.app.get(ConfigStore).load(workspace)
     launch = launch_of(COMMANDS, params, cwd, command_environment(config, ctx.app.get(Environments).own))
     launch = launch._replace(access=await _access(ctx, config, params, workspace))

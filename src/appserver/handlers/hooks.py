@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from appserver.config.store import ConfigStore
@@ -24,10 +23,10 @@ async def list_hooks(ctx: Context, params: HooksListParams) -> HooksListResponse
     thread = ctx.app.get(Threads).live(thread_id) if (thread_id := params.get("threadId")) else None
     overrides, disabled = (thread.config_overrides, thread.settings.disabled_plugin_ids) if thread else (None, None)
     data = []
-    for cwd in params.get("cwds") or [thread.settings.cwd if thread else os.getcwd()]:
+    for cwd in params.get("cwds") or [thread.settings.cwd if thread else ctx.app.folder()]:
         entry: HooksListEntry = {"cwd": cwd, "hooks": [], "warnings": [], "errors": []}
         try:
-            config = ctx.app.get(ConfigStore).load(os.path.abspath(cwd), overrides)
+            config = ctx.app.get(ConfigStore).load(ctx.app.folder(cwd), overrides)
         except RpcError as error:
             entry["errors"].append({"path": cwd, "message": error.message})
         else:

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 async def list_skills(ctx: Context, params: SkillsListParams) -> SkillsListResponse:
     """List the skills that apply in each folder, and those that failed to load."""
     data: list[SkillsListEntry] = []
-    for cwd in params.get("cwds") or [os.getcwd()]:
+    for cwd in params.get("cwds") or [ctx.app.folder()]:
         try:
-            config = ctx.app.get(ConfigStore).load(folder := os.path.abspath(cwd))
+            config = ctx.app.get(ConfigStore).load(folder := ctx.app.folder(cwd))
             shelf = await ctx.app.get(SkillLibrary).shelf(config, folder, thorough=params.get("forceReload", False))
             data.append({"cwd": cwd, "skills": shelf.views, "errors": shelf.errors})
         except (RpcError, ValueError) as error:

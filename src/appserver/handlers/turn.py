@@ -122,4 +122,4 @@ def _deliver(
         params["input"], params.get("clientUserMessageId"), params.get("additionalContext"), tool_output
     )
     if message.inputs or message.tool_output or message.context is not None:
-        turn.deliver(message, urgent=bool(message.inputs) and turn.config.feature("instant_interrupt"))
+        turn.deliver(turn.saved(message), urgent=bool(message.inputs) and turn.config.feature("instant_interrupt"))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import now_ms
 from appserver.runtime.owner import Owner
 from appserver.runtime.wire import notification
@@ -34,12 +36,24 @@ class App(Owner):
         """`overrides` are `key=value` pairs, as given to `-c`."""
         super().__init__()
         self.home = os.path.abspath(home or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+        # By name, so that a folder which is deleted and made again, as by a new checkout, goes on working.
+        self._cwd: str | None = None
+        with contextlib.suppress(FileNotFoundError):
+            self._cwd = os.getcwd()
         self.overrides = tuple(overrides)
         self.started_ms = now_ms()
         self.additions = Additions.of_program or Additions()
         # Called for each new connection; what it gives is shown every message, and whether it is outbound.
         self.tap: Callable[[], Tap] | None = None
         self.peers: set[Peer] = set()
+
+    def folder(self, given: str | None = None) -> str:
+        """A client's `cwd` as an absolute path. The default is the folder in which we started."""
+        if given and os.path.isabs(given):
+            return os.path.normpath(given)
+        if self._cwd is None:
+            raise RpcError("the server's working folder no longer exists; give an absolute `cwd`")
+        return os.path.normpath(os.path.join(self._cwd, given or ""))
 
     def broadcast(self, method: str, params: Mapping[str, Any]) -> None:
         """Notifies every client that has shaken hands."""

@@ -1,5 +1,6 @@
 """Logs, on stderr. structlog loads with the first line that is written."""
 
+import contextlib
 import os
 import sys
 from functools import cache
@@ -28,7 +29,9 @@ def _logger() -> Any:
 
 def _write(level: str, event: str, fields: dict[str, Any]) -> None:
     if _LEVELS.index(level) >= _THRESHOLD:
-        getattr(_logger(), level)(event, **fields)
+        # The log may be on a full disk, or a pipe that nobody holds.
+        with contextlib.suppress(OSError):
+            getattr(_logger(), level)(event, **fields)
 
 
 def debug(event: str, **fields: Any) -> None:

@@ -34,6 +34,15 @@ def connect(path: str, schema: str, *, durable: bool) -> Connection:
     return connection
 
 
+def connect_to_look(path: str) -> Connection:
+    """For one read where nothing can be written, not even the files that SQLite keeps beside a database."""
+    import sqlite3
+    from urllib.parse import quote
+
+    has_log = os.path.exists(f"{path}-wal") and os.path.getsize(f"{path}-wal")
+    return sqlite3.connect(f"file:{quote(os.fsencode(path))}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
+
+
 @contextlib.contextmanager
 def transaction(connection: Connection) -> Iterator[None]:
     """Takes the write lock first, so that what is read inside stays true."""

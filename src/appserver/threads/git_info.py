@@ -6,7 +6,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from appserver.runtime.files import is_present
+from appserver.runtime.files import is_present, open_regular
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import GitInfo
@@ -48,7 +48,7 @@ def _read(path: str) -> str:
     if not os.path.isfile(path):
         return ""
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
+        with open(path, encoding="utf-8", errors="replace", opener=open_regular) as file:
             return file.read(_MAX_BYTES).strip()
     except OSError:
         return ""

@@ -15,12 +15,14 @@ from appserver.runtime.wire import notification
 from appserver.threads import records
 from appserver.threads.announce import announce
 from appserver.threads.organization.read_state import ReadStates
-from appserver.threads.rollout.encode import AT_REST, lines_of
+from appserver.threads.rollout.encode import AT_REST, acceptance, lines_of
 from appserver.threads.unfinished import Unfinished
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
+    from appserver.protocol.items import ThreadItem
     from appserver.protocol.threads import ThreadActiveFlag, ThreadStatus
+    from appserver.protocol.turns import Turn
     from appserver.threads.history import History
     from appserver.threads.registry import Threads
     from appserver.threads.rollout.writer import RolloutWriter
@@ -74,6 +76,13 @@ class LiveThread(Owner):
         """Stores a change and shows it. Raises OSError, having shown nothing, when it cannot be stored."""
         first = self._store(record)
         self._show(first, record)
+
+    def save_ahead(self, turn: Turn, message: ThreadItem) -> None:
+        """If the turn dies before it has taken this message, the thread's next writer adds it."""
+        if self.rollout:
+            # On a full disk, the turn fails at its next record.
+            with contextlib.suppress(OSError):
+                self.rollout.append([acceptance(self.id, turn, message)], 0, self.sequence)
 
     def _store(self, record: records.Record) -> int:
         first, last = self.sequence + 1, self.sequence + records.width(record)

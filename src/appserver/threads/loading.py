@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import open_regular
 from appserver.threads import ids, records
 from appserver.threads.live import LiveThread
 from appserver.threads.reader import Reader
@@ -85,6 +86,6 @@ def admit(threads: Threads, restored: Restored) -> LiveThread:
 
 def end_last_line(path: str) -> None:
     """A torn line must not swallow the next."""
-    with open(path, "rb+") as file:
+    with open(path, "rb+", opener=open_regular) as file:
         if file.seek(0, os.SEEK_END) and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
             file.write(b"\n")

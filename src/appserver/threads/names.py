@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.runtime.clock import iso_time, now_ms
-from appserver.runtime.files import Stamp, locked, open_private, stamp, write_atomically
+from appserver.runtime.files import Stamp, locked, open_regular, stamp, write_atomically
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -31,7 +31,7 @@ class Names:
 
     def set(self, thread_id: str, name: str) -> None:
         line = orjson.dumps({"id": thread_id, "thread_name": name, "updated_at": iso_time(now_ms())}) + b"\n"
-        with locked(f"{self._path}.lock"), open(self._path, "ab+", opener=open_private) as file:
+        with locked(f"{self._path}.lock"), open(self._path, "ab+", opener=open_regular) as file:
             is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
             file.write(b"\n" + line if is_torn else line)
             file.flush()
@@ -47,7 +47,7 @@ class Names:
     def _lines(self) -> Iterator[tuple[bytes, str | None, str]]:
         if not os.path.exists(self._path):
             return
-        with open(self._path, "rb") as file:
+        with open(self._path, "rb", opener=open_regular) as file:
             for line in file:
                 try:
                     entry = orjson.loads(line)

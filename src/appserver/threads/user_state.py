@@ -6,6 +6,7 @@ An owner is a thread's id, or a name such as `section:<id>`. Deleting a thread d
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
-from appserver.threads.database import connect, transaction
+from appserver.threads.database import connect, connect_to_look, transaction
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -109,7 +110,12 @@ class UserState:
 
         try:
             with self._reading:
-                self._reader = self._reader or connect(self.path, _SCHEMA, durable=True)
+                try:
+                    self._reader = self._reader or connect(self.path, _SCHEMA, durable=True)
+                except (OSError, sqlite3.OperationalError):
+                    with contextlib.closing(connect_to_look(self.path)) as looking:
+                        is_made = looking.execute("PRAGMA user_version").fetchone()[0]
+                        return work(Values(looking)) if is_made else unset
                 return work(Values(self._reader))
         except sqlite3.Error as error:
             raise RpcError(f"cannot read {self.path}: {error}", INTERNAL_ERROR) from None
@@ -123,7 +129,9 @@ class UserState:
                 with transaction(self._writer):
                     return work(Values(self._writer))
         except sqlite3.Error as error:
-            raise RpcError(f"cannot write {self.path}: {error}", INTERNAL_ERROR) from None
+            # SQLite calls it an I/O error when there is no room for its shared index.
+            cause = "the disk is full" if getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_SHMSIZE" else error
+            raise RpcError(f"cannot write {self.path}: {cause}", INTERNAL_ERROR) from None
 
     async def aclose(self) -> None:
         with self._writing, self._reading:

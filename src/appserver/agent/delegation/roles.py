@@ -8,6 +8,7 @@ import tomllib
 from typing import TYPE_CHECKING, Any
 
 from appserver.runtime import log
+from appserver.runtime.files import open_regular
 from appserver.threads.settings import given
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ def cast(settings: Settings, role: Role) -> Settings:
 
 def _read(path: str) -> Role:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", opener=open_regular) as file:
             return tomllib.loads(file.read())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         log.warning("cannot read an agent's role", path=path, cause=str(error))
         return {"unreadable": f"{path}: {error}"}

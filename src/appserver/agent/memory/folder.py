@@ -9,6 +9,7 @@ import shutil
 
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.runtime import files
+from appserver.runtime.files import open_regular
 
 MAX_FILE_CHARS = 1 << 20
 # The user and Codex write to the summary too, so we change only what lies between these.
@@ -27,7 +28,9 @@ class Folder:
 
     def write_summary(self, text: str) -> None:
         try:
-            with open(self._summary_path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            with open(
+                self._summary_path, encoding="utf-8", errors="surrogateescape", newline="", opener=open_regular
+            ) as file:
                 theirs = _OURS.sub("", file.read())
         except FileNotFoundError:
             theirs = ""
@@ -65,7 +68,7 @@ class Folder:
 def _read(path: str) -> str:
     if not os.path.isfile(path):
         return ""
-    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace", opener=open_regular) as file:
         return file.read(MAX_FILE_CHARS)
     return ""
 

@@ -12,6 +12,7 @@ from appserver.agent.transcript import unasked_output
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
 from appserver.providers.conversation import message
 from appserver.providers.provider import Provider
+from appserver.runtime.files import open_regular
 from appserver.threads import records
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def _holds(path: str, markdown: str) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", opener=open_regular) as file:
             return file.read(2 * len(markdown) + 64).split() == markdown.split()
     except (OSError, ValueError):
         return False

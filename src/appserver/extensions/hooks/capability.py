@@ -64,6 +64,9 @@ class Hooks(Capability):
         self._hooks.hand_over_context(turn)
         return not _with("stopped", outcomes)
 
+    def screens_input(self, turn: TurnRun) -> bool:
+        return bool(self._hooks.declared(turn, "UserPromptSubmit"))
+
     async def before_input(self, turn: TurnRun, inputs: list[UserInput]) -> bool:
         if not await self._start_session(turn):
             return False

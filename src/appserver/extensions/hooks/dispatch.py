@@ -37,13 +37,16 @@ class Dispatcher:
         self._warned: set[str] = set()
         self.saved_outputs = os.path.join(thread.app.home, "appserver", "hook-outputs", thread.id)
 
+    def declared(self, turn: TurnRun | None, event: str, subjects: Sequence[str] = ()) -> list[Hook]:
+        thread = self._thread
+        found = self._discovery.find(turn.config if turn else thread.config(), thread.settings.disabled_plugin_ids)
+        return [hook for hook in found.hooks if hook.enabled and hook.event == event and hook.matches(subjects)]
+
     async def fire(
         self, turn: TurnRun | None, event: str, fields: Json, subjects: Sequence[str] = (), about: str | None = None
     ) -> list[Outcome]:
         """Outcomes in the order of declaration. `about` is the id of the call or request that is at stake."""
-        thread = self._thread
-        found = self._discovery.find(turn.config if turn else thread.config(), thread.settings.disabled_plugin_ids)
-        hooks = [hook for hook in found.hooks if hook.enabled and hook.event == event and hook.matches(subjects)]
+        thread, hooks = self._thread, self.declared(turn, event, subjects)
         # Only a client can say this, for one thread. No file can.
         if (thread.config_overrides or {}).get("bypass_hook_trust") is not True:
             hooks = await self._trusted(hooks)

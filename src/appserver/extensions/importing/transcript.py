@@ -11,6 +11,7 @@ import orjson
 
 from appserver.extensions.documents import Json, listed, string, table, trimmed
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import open_regular
 
 MAX_SESSION_BYTES = 256 << 20
 _MAX_NOTE_CHARS = 2000
@@ -37,7 +38,7 @@ def read_transcript(path: str) -> Transcript:
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_SESSION_BYTES:
         raise RpcError(f"{path} is not a file of {MAX_SESSION_BYTES >> 20} MiB or less")
     digest, facts, exchanges = hashlib.sha256(), dict[str, str](), list[Exchange]()
-    with open(path, "rb") as file:
+    with open(path, "rb", opener=open_regular) as file:
         for line in file:
             digest.update(line)
             try:

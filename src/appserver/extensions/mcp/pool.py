@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
@@ -85,7 +84,7 @@ class Servers:
 
 
 def declared_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:
-    config = thread.config() if thread else app.get(ConfigStore).load(os.getcwd())
+    config = thread.config() if thread else app.get(ConfigStore).load(app.folder())
     return config, configured_servers(app, config, thread.settings.disabled_plugin_ids if thread else None)
 
 
@@ -98,7 +97,7 @@ async def borrowed(app: App, thread: LiveThread | None, name: str) -> AsyncItera
     spec = declared_for(app, None)[1].get(name)
     if not spec or not spec.enabled:
         raise McpError(f"unknown MCP server '{name}'")
-    async with contextlib.aclosing(Server(app, spec, os.getcwd())) as server:
+    async with contextlib.aclosing(Server(app, spec, app.folder())) as server:
         yield server
 
 

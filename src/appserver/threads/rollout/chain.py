@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple, cast
 import orjson
 
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
+from appserver.runtime.files import open_regular
 from appserver.threads.rollout.decode import UNREADABLE
 from appserver.threads.rollout.encode import aside
 from appserver.threads.rollout.meta import VERSION, first_settings, origin_of
@@ -101,7 +102,7 @@ def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -
 
 @contextlib.contextmanager
 def _opened(path: str, offset: int) -> Iterator[BinaryIO]:
-    with open(path, "rb", _BUFFER_BYTES) as file:
+    with open(path, "rb", _BUFFER_BYTES, opener=open_regular) as file:
         if not path.endswith(".zst"):
             file.seek(offset)
             yield file

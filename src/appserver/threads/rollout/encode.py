@@ -68,6 +68,11 @@ def reservation(ceiling: int) -> Json:
     return aside({"reserved": ceiling})
 
 
+def acceptance(thread_id: str, turn: Any, message: Any) -> Json:
+    """Says that a message waits for its turn, which may not have begun."""
+    return aside({"accepted": {"for": f"{thread_id} {turn['id']}", "turn": turn, "message": message}})
+
+
 def aside(ours: Json | None = None) -> Json:
     """To Codex, a count of nothing."""
     return _event({"type": "token_count", "info": None, "rate_limits": None}, ours)

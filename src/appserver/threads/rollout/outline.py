@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from appserver.threads.rollout.chain import Chain, Line
 
 _COMMAND = b'"item":{"type":"CommandExecution","id":"'
+_ACCEPTED = re.compile(rb'"appserver":\{"accepted":\{"for":"([^" ]*) ([^"]*)"')
 
 
 class Numbering:
@@ -35,7 +37,7 @@ class Numbering:
             self.spent = max(self.spent, int(ours) + count - 1)
             return int(ours)
         try:
-            if kind == "token_count":
+            if kind == "token_count" and data.find(b'"reserved"', 0, 300) > 0:
                 self.spent = max(self.spent, orjson.loads(data)["appserver"]["reserved"])
             elif kind == "session_meta":
                 self._enter(orjson.loads(data)["payload"])
@@ -85,6 +87,9 @@ class Outline:
         self.compactions: list[int] = []
         # The numbers and lines that started commands which have not completed. These may outlive their turns.
         self.running: dict[bytes, tuple[int, bytes]] = {}
+        # The lines that saved messages ahead, by their turns, until those end. A fork's copies are not its own.
+        self.accepted: dict[str, list[bytes]] = {}
+        self._thread_id = str(chain.origin.id).encode()
         self.realtime_items: list[int] = []
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
@@ -106,7 +111,8 @@ class Outline:
             self.end = position + len(data)
             found = None
             if ours == b"0":
-                pass
+                if kind == "token_count" and (head := _ACCEPTED.search(data, 0, 400)) and head[1] == self._thread_id:
+                    self.accepted.setdefault(head[2].decode(errors="replace"), []).append(data)
             elif kind in ITEM_KINDS:
                 if data.find(self._open_id, 0, 300) < 0:
                     self._take_stray_item(kind, data, position, int(ordinal or 0))
@@ -154,6 +160,7 @@ class Outline:
                 self.spans.append(self._open)
             case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]):
                 span.turn = turn
+                self.accepted.pop(turn["id"], None)
                 if span is self._open:
                     span.end, span.end_ordinal = self.end, ordinal + 1
                     self._open, self._open_id = None, b"\0"

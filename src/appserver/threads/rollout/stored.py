@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
@@ -17,8 +18,8 @@ from appserver.threads import records
 from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
 from appserver.threads.rollout.chain import Chain, Line, read_lines
-from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
-from appserver.threads.rollout.encode import AT_REST
+from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, UNREADABLE, Decoder
+from appserver.threads.rollout.encode import AT_REST, lines_of
 from appserver.threads.rollout.outline import Numbering, Outline, Span
 
 if TYPE_CHECKING:
@@ -120,8 +121,8 @@ class StoredThread:
             yield item
 
     def closing_records(self) -> list[records.Record]:
-        """What ends the commands that were left running, and the last turn if it was cut short."""
-        outline, unfinished = self.outline, dict[str, records.ItemStarted]()
+        """What ends the commands that were left running, and a turn that was cut short, with its waiting messages."""
+        outline, unfinished, shown = self.outline, dict[str, records.ItemStarted](), set[str]()
         lines = [("item_started", data) for _, data in outline.running.values()]
         cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
         in_turn = (line[1::3] for span in cut_short for line in self.chain.lines(span.start, outline.end))
@@ -132,13 +133,20 @@ class StoredThread:
                     unfinished[record.item["id"]] = record
                 elif type(record) is records.ItemCompleted:
                     unfinished.pop(record.item["id"], None)
+                    shown.add(record.item["id"])
         closing: list[records.Record] = []
         for turn_id, started in unfinished.values():
             item: Any = started
             if item.get("status") == "inProgress":
                 item["status"] = "failed"
             closing.append(records.ItemCompleted(turn_id, item))
-        return [*closing, *(records.TurnEnded({**span.turn, "status": "interrupted"}) for span in cut_short)]
+        ending = {span.turn["id"]: span.turn for span in cut_short}
+        for turn, message in _accepted(outline):
+            if turn["id"] not in ending and turn["id"] not in outline.by_id:
+                closing.append(records.TurnStarted(ending.setdefault(turn["id"], turn)))
+            if turn["id"] in ending and message["id"] not in shown and message["id"] not in unfinished:
+                closing += _taking(turn["id"], message)
+        return [*closing, *(records.TurnEnded({**turn, "status": "interrupted"}) for turn in ending.values())]
 
     def history(self, end: int | None = None) -> History:
         """The thread's state, with the context that its model had at `end`."""
@@ -167,6 +175,25 @@ class StoredThread:
                 if kind in CONTEXT_KINDS and ours != b"0":
                     yield from decode(kind, data, position)
             start = cut_end
+
+
+def _accepted(outline: Outline) -> Iterator[tuple[Any, Any]]:
+    for data in itertools.chain.from_iterable(outline.accepted.values()):
+        with contextlib.suppress(*UNREADABLE):
+            saved = orjson.loads(data)["appserver"]["accepted"]
+            # Raises for a damaged line, which could otherwise keep the thread from ever loading.
+            for record in _taking(saved["turn"]["id"], saved["message"]):
+                lines_of(record, "", None)
+            lines_of(records.TurnEnded(saved["turn"]), "", None)
+            yield saved["turn"], saved["message"]
+
+
+def _taking(turn_id: str, message: Any) -> list[records.Record]:
+    """The model gets the text of a recovered message, and none of its attachments."""
+    texts = [{"type": "input_text", "text": part["text"]} for part in message["content"] if part["type"] == "text"]
+    heard = [records.ContextAdded(turn_id, {"type": "message", "role": "user", "content": texts})] if texts else []
+    item = message | dict.fromkeys(("startedAtMs", "completedAtMs"))
+    return [*heard, records.ItemStarted(turn_id, item), records.ItemCompleted(turn_id, item)]
 
 
 def first_preview(chain: Chain, end: int) -> str | None:

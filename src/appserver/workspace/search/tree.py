@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from appserver.protocol.errors import RpcError
-from appserver.runtime.files import Stamp, is_present, stamp
+from appserver.runtime.files import Stamp, is_present, open_regular, stamp
 from appserver.workspace.sandbox.access import PROTECTED_NAMES
 from appserver.workspace.search.ignore import Rules
 
@@ -172,7 +172,7 @@ def _global_excludes() -> str:
     settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
     parser = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
     for path in (f"{settings}/config", os.path.expanduser("~/.gitconfig")):
-        with contextlib.suppress(OSError, configparser.Error), open(path, errors="replace") as file:
+        with contextlib.suppress(OSError, configparser.Error), open(path, errors="replace", opener=open_regular) as file:
             parser.read_file(line.lstrip() for line in file)
     named = parser.get("core", "excludesfile", fallback=None)
     return os.path.expanduser(named.strip('"')) if named else f"{settings}/ignore"
