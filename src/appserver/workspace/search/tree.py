@@ -172,7 +172,10 @@ def _global_excludes() -> str:
     settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
     parser = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
     for path in (f"{settings}/config", os.path.expanduser("~/.gitconfig")):
-        with contextlib.suppress(OSError, configparser.Error), open(path, errors="replace", opener=open_regular) as file:
+        with (
+            contextlib.suppress(OSError, configparser.Error),
+            open(path, errors="replace", opener=open_regular) as file,
+        ):
             parser.read_file(line.lstrip() for line in file)
     named = parser.get("core", "excludesfile", fallback=None)
     return os.path.expanduser(named.strip('"')) if named else f"{settings}/ignore"
