@@ -7,8 +7,10 @@ from appserver.testing import call, fail, patch, reasoning, respond, shell, stal
 from support.events import Mirror, events, history, reaches, subscribe
 from support.mcp_setup import SAMPLE, stdio
 from support.reference import REFERENCE
+from support.turns import ended, held_turn, said
 
 pytestmark = pytest.mark.differs("Codex has no event stream")
+INJECTED = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "unseen"}]}
 
 
 def typed(found):
@@ -235,3 +237,67 @@ async def test_what_is_typed_into_a_form_is_no_part_of_its_approval(rig, model):
     items = {item["kind"]: item["payload"] for item in Mirror().take(*events(server)).canonical.values()}
     assert (items["approval"]["decision"], items["mcpToolCall"]["output"]["text"]) == ("approved", "teal")
     assert "hunter2" not in str(events(server)) + next(rig.home.rglob("rollout-*")).read_text()
+
+
+async def test_the_sequence_is_that_of_the_last_event(rig, server):
+    await server.turn(thread := await server.thread())
+    await server("thread/inject_items", {"threadId": thread, "items": [INJECTED]})
+    await subscribe(server, thread, 0)
+    last = (await reaches(server, "turn/completed"))["params"]["event"]["sequence"]
+    assert await subscribe(server, thread) == last
+    await server.close()
+    reader = await rig.start()
+    assert await subscribe(reader, thread) == last
+    await reader("thread/resume", {"threadId": thread})
+    assert await subscribe(reader, thread) == last
+
+
+async def test_a_command_that_outlived_the_last_turn_is_ended_after_a_kill(rig, server, model):
+    model.will(respond(shell("sleep 60", yield_time_ms=250)))
+    await server.turn(thread := await server.thread())
+    await server.kill()
+    reader = await rig.start()
+    latest = await subscribe(reader, thread, 0)
+    await reader.wait(lambda m: m.get("params", {}).get("event", {}).get("sequence") == latest)
+    assert Mirror().take(*events(reader)).history() == await history(reader, thread)
+    assert canonical(events(reader), "item/updated")[-1]["status"] == "failed"
+
+
+async def enqueue(server, thread, words):
+    params = {"threadId": thread, "input": said(words), "clientUserMessageId": words}
+    return (await server("thread/queue/add", params))["queuedSubmission"]["id"]
+
+
+def queue_states(found):
+    """For each turn but the first: its places in the queue, and its other states."""
+    states = {}
+    for turn in canonical(found, "turn/updated"):
+        states.setdefault(turn["turnId"], []).append(turn["queue"].get("position", turn["status"]))
+    return list(states.values())[1:]
+
+
+async def test_a_queued_message_is_a_queued_turn(server, model):
+    await subscribe(server, thread := await server.thread(), 0)
+    _, release = await held_turn(server, model, thread)
+    dropped, *_ = [await enqueue(server, thread, words) for words in "abc"]
+    await server("thread/queue/delete", {"threadId": thread, "queuedSubmissionId": dropped})
+    release.set()
+    await reaches(server, "turn/completed", turn=(await ended(server, thread, 3))[-1]["id"])
+    ran = ["inProgress", "inProgress", "completed"]
+    assert queue_states(events(server)) == [[0, "interrupted"], [1, 0, *ran], [2, 1, 0, *ran]]
+    assert Mirror().take(*events(server)).history() == await history(server, thread)
+
+
+async def test_a_queued_turn_does_not_outlive_its_server(rig, server, model):
+    turn, _ = await held_turn(server, model, thread := await server.thread())
+    await enqueue(server, thread, "later")
+    await server("turn/interrupt", {"threadId": thread, "turnId": turn})
+    await ended(server, thread)
+    await server.close()
+    reader = await rig.start()
+    await subscribe(reader, thread, 0)
+    await reaches(reader, "turn/withdrawn")
+    await reader("thread/resume", {"threadId": thread})
+    await reaches(reader, "turn/completed", turn=(await ended(reader, thread))[0]["id"])
+    assert queue_states(events(reader)) == [[0, "interrupted"], ["inProgress", "inProgress", "completed"]]
+    assert Mirror().take(*events(reader)).history() == await history(reader, thread)

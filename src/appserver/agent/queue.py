@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from appserver.agent.loop import converse
 from appserver.agent.runner import Runner
 from appserver.agent.turn import TurnRun, UserMessage
 from appserver.protocol.errors import RpcError
+from appserver.runtime.clock import new_id, now_ms
 from appserver.threads import records
 from appserver.threads.registry import Threads
 from appserver.threads.user_state import UserState
@@ -108,6 +110,7 @@ class Queue(Capability):
         super().__init__(thread)
         self.started: str | None = None
         self._is_stored = self._is_in_rollout = False
+        self._shown: dict[str, records.TurnQueued] = {}
         thread.observers.append(self._observe)
 
     def _observe(self, _number: int, record: records.Record) -> None:
@@ -119,12 +122,16 @@ class Queue(Capability):
         if not runner.is_free:
             raise RpcError("thread already has an active or pending turn")
         turn = TurnRun(self.thread)
+        if queued := self._shown.get(submission["id"]):
+            turn.id = turn.root_id = queued.turn_id
         turn.enlist(self)
         turn.client_metadata = submission["responsesapiClientMetadata"] or {}
         turn.deliver(UserMessage(submission["input"], submission["clientUserMessageId"]))
         runner.start(turn, converse)
         self.started, self._is_stored, self._is_in_rollout = submission["id"], True, False
+        self._shown.pop(submission["id"], None)
         self.thread.notify("thread/queue/changed", {})
+        self._show_waiting()
         return turn
 
     def pick_up(self) -> None:
@@ -133,6 +140,20 @@ class Queue(Capability):
             runner.turn.enlist(self, first=True)
         elif runner.is_free and not runner.was_stopped and (waiting := self._stored.waiting()):
             self.start(waiting[0])
+        self._show_waiting()
+
+    def _show_waiting(self) -> None:
+        """Gives each message a turn, for the numbered events. What a full disk refuses waits for the next change."""
+        positions = {each["id"]: position for position, each in enumerate(self._stored.waiting())}
+        with contextlib.suppress(OSError):
+            for gone in [each for each in self._shown if each not in positions]:
+                self.thread.commit(self._shown[gone]._replace(position=None))
+                del self._shown[gone]
+            for submission_id, position in positions.items():
+                shown = self._shown.get(submission_id) or records.TurnQueued(new_id(), None, now_ms())
+                if shown.position != position:
+                    self.thread.commit(shown := shown._replace(position=position))
+                    self._shown[submission_id] = shown
 
     async def before_request(self, turn: TurnRun) -> None:
         await self.before_end(turn)

@@ -47,7 +47,7 @@ class LiveThread(Owner):
         self.subscribers: set[Peer] = set()
         # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0
-        # The number of the last event: now, and when this process took the thread over.
+        # The number of the last event observed: now, and when this process took the thread over.
         self.last_event = self.loaded_event = 0
         self.observers: list[Observer] = []
         self.unfinished = Unfinished()
@@ -93,7 +93,7 @@ class LiveThread(Owner):
                     self.rollout.append(lines_of(ended, self.id, None), number, last)
                     self._unsaved_end = None
                 lines = lines_of(record, self.id, self.history.settings)
-                if type(record) is records.TurnEnded and not self.unfinished.has_items:
+                if type(record) is records.TurnEnded and not self.unfinished.outlives_turn:
                     lines[0][AT_REST] = True
                 self.rollout.append(lines, first, last)
             except OSError as error:
@@ -101,8 +101,6 @@ class LiveThread(Owner):
             if not self.active_turn_id and type(record) is not records.TurnStarted:
                 self.rollout.rest()
         self.sequence = last
-        if type(record) not in records.UNSEEN:
-            self.last_event = last
         return first
 
     async def end_turn(self, record: records.TurnEnded) -> None:
@@ -118,7 +116,6 @@ class LiveThread(Owner):
             record.turn["error"] = record.turn["error"] or TurnFailure(str(error)).view()
         if not first:
             first, self.sequence = self.sequence + 1, self.sequence + records.width(record)
-            self.last_event = self.sequence
             self._unsaved_end = self._unsaved_end or (first, record)
         later, self._unobserved = self._unobserved or [], None
         if self.rollout and record.turn["status"] != "interrupted":
@@ -156,6 +153,8 @@ class LiveThread(Owner):
         if self._unobserved is not None:
             self._unobserved.append((first, record))
             return
+        if type(record) not in records.UNSEEN:
+            self.last_event = first + records.width(record) - 1
         for observe in (*self.observers, *self._threads.observers.get(self.id, ())):
             observe(first, record)
 

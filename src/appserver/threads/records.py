@@ -15,6 +15,14 @@ class SettingsApplied(NamedTuple):
     settings: Settings
 
 
+class TurnQueued(NamedTuple):
+    """A queued message's turn has this place among those that wait. With None it is withdrawn, and will not start."""
+
+    turn_id: str
+    position: int | None
+    since_ms: int
+
+
 class TurnStarted(NamedTuple):
     turn: Turn
 
@@ -92,10 +100,11 @@ class RealtimeItem(NamedTuple):
 
 
 # Codex's format has no line for these, so they are stored by their names and fields.
-OURS_ALONE = (ApprovalAsked, ApprovalAnswered)
+OURS_ALONE = (TurnQueued, ApprovalAsked, ApprovalAnswered)
 
 Record = (
     SettingsApplied
+    | TurnQueued
     | TurnStarted
     | TurnEnded
     | ItemStarted

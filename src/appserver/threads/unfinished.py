@@ -11,6 +11,7 @@ class Unfinished:
     def __init__(self) -> None:
         self._by_id: dict[str, list[tuple[int, records.Record]]] = {}
         self._room: dict[str, int] = {}
+        self._queued: set[str] = set()
 
     def take(self, number: int, record: records.Record) -> None:
         match record:
@@ -23,14 +24,19 @@ class Unfinished:
             case records.ItemCompleted(_, item):
                 self._by_id.pop(item["id"], None)
                 self._room.pop(item["id"], None)
+            case records.TurnQueued(key, None):
+                self._queued.discard(key)
+            case records.TurnQueued(key):
+                self._queued.add(key)
             case records.TurnStarted({"id": key}) | records.ApprovalAsked(id=key):
+                self._queued.discard(key)
                 self._by_id[key] = [(number, record)]
             case records.TurnEnded({"id": key}) | records.ApprovalAnswered(id=key):
                 self._by_id.pop(key, None)
 
     @property
-    def has_items(self) -> bool:
-        return bool(self._room)
+    def outlives_turn(self) -> bool:
+        return bool(self._room or self._queued)
 
     def in_order(self) -> list[tuple[int, records.Record]]:
         return sorted((each for kept in self._by_id.values() for each in kept), key=lambda each: each[0])

@@ -25,6 +25,7 @@ Json = dict[str, Any]
 METHOD = "agentSession/event"
 _ITEM_STATUSES = {"declined": "cancelled", "failed": "failed", "interrupted": "interrupted", "inProgress": "inProgress"}
 _TURN_ENDS = {"failed": ("turn/failed", "failed"), "interrupted": ("turn/completed", "canceled")}
+_NOT_QUEUED: Json = {"state": "notQueued"}
 _TYPED_METHODS = {"approval/requested": "item/started", "approval/resolved": "item/completed"}
 _APPROVAL_STATES = {"approved": "approved", "approvedForSession": "approved", "denied": "denied", "abort": "cancelled"}
 
@@ -63,6 +64,8 @@ class Projection:
         match record:
             case records.Deltas():
                 return self._deltas(number, record)
+            case records.TurnQueued():
+                return [self._queue_event(number, record)]
             case records.TurnStarted(turn):
                 return self._turn_started(number, turn)
             case records.TurnEnded(turn):
@@ -196,6 +199,19 @@ class Projection:
             events.append(self._thread_event(number + 2, "thread/updated", {}))
         return events
 
+    def _queue_event(self, number: int, record: records.TurnQueued) -> bytes:
+        """Its payload has no `turn`, since it is not part of the thread's history unless it starts."""
+        turn_id, position, since = record
+        self._advance(since)
+        stamp, status = self._stamp(number, turn_id, iso_time(self._at)), "interrupted"
+        kind, method, typed_status, queue = "turn/withdrawn", "turn/completed", "canceled", _NOT_QUEUED
+        if position is not None:
+            kind, method, typed_status, status = "turn/queued", "turn/accepted", "queued", "inProgress"
+            queue = {"state": "queued", "position": position}
+        event = _event(stamp, kind, {"position": position})
+        event["typedEvent"] = {"method": method, "params": {**stamp, "status": typed_status}}
+        return notification(METHOD, event | self._canonical_turn(turn_id, status, queue, since))
+
     def _turn_started(self, number: int, turn: Turn) -> list[bytes]:
         self._advance(_milliseconds(turn["startedAt"]))
         self._turn, self._approval, self._recency = turn, "notRequired", self._at
@@ -232,28 +248,42 @@ class Projection:
     ) -> bytes:
         stamp = self._stamp(number, turn["id"], iso_time(self._at))
         started, error = _milliseconds(turn["startedAt"]), turn["error"]
-        canonical: Json = {
-            "sessionId": self._session_id,
-            "threadId": self._thread_id,
-            "turnId": turn["id"],
-            "status": turn["status"],
-            "admission": "accepted",
-            "queue": {"state": queue},
-            "approval": self._approval,
-            "error": error and _turn_error(error),
-            "items": items,
-            "itemsView": "summary" if items else "notLoaded",
-            "createdAtMs": started or self._recency,
-            "updatedAtMs": self._at,
-            "startedAtMs": started,
-            "completedAtMs": None if turn["status"] == "inProgress" else self._at,
-            "durationMs": turn["durationMs"],
-        }
         event = _event(stamp, method, {"turn": {**turn, "items": [], "itemsView": "notLoaded"}})
         if status:
             event["typedEvent"] = {"method": method, "params": {**stamp, "status": status}}
-        event["canonicalEvent"] = {"method": "turn/updated", "params": canonical}
+        event |= self._canonical_turn(
+            turn["id"],
+            turn["status"],
+            {"state": queue},
+            started or self._recency,
+            approval=self._approval,
+            error=error and _turn_error(error),
+            items=items,
+            itemsView="summary" if items else "notLoaded",
+            startedAtMs=started,
+            durationMs=turn["durationMs"],
+        )
         return notification(METHOD, event)
+
+    def _canonical_turn(self, turn_id: str, status: str, queue: Json, created: int, **progress: object) -> Json:
+        canonical = {
+            "sessionId": self._session_id,
+            "threadId": self._thread_id,
+            "turnId": turn_id,
+            "status": status,
+            "admission": "accepted",
+            "queue": queue,
+            "approval": "notRequired",
+            "error": None,
+            "items": [],
+            "itemsView": "full",
+            "createdAtMs": created,
+            "updatedAtMs": self._at,
+            "startedAtMs": None,
+            "completedAtMs": None if status == "inProgress" else self._at,
+            "durationMs": None,
+        }
+        return {"canonicalEvent": {"method": "turn/updated", "params": canonical | progress}}
 
     def _thread_event(self, number: int, kind: str, payload: Json, now: int | None = None) -> bytes:
         view, event = self._view, _event(self._stamp(number, None, iso_time(now or self._at)), kind, payload)

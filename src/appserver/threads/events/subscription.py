@@ -104,7 +104,8 @@ class Subscription:
             for number, record in closing[-1:]:
                 self.latest = number + records.width(record) - 1
         if thread := self._threads.loaded.get(self._id):
-            self.latest, self._waiting, self._has_missed = thread.last_event, deque(thread.unfinished.in_order()), False
+            self.latest, self._has_missed = thread.last_event, False
+            self._waiting = deque(each for each in thread.unfinished.in_order() if each[0] <= self.latest)
         self._observed = thread.sequence if thread else self.latest
 
     def _observe(self, number: int, record: records.Record) -> None:

@@ -13,7 +13,7 @@ from appserver.threads.rollout import items, legacy, policies
 from appserver.threads.rollout.spelling import Json, difference, snake, snake_keys
 from appserver.threads.settings import Settings, given
 
-# Marks the end of a turn that left no item unfinished.
+# Marks the end of a turn that left no item unfinished and no turn queued.
 AT_REST = "appserver_at_rest"
 _TIMES = ("startedAtMs", "completedAtMs")
 

@@ -90,6 +90,7 @@ class Outline:
         # The lines that saved messages ahead, by their turns, until those end. A fork's copies are not its own.
         self.accepted: dict[str, list[bytes]] = {}
         self._thread_id = str(chain.origin.id).encode()
+        self.queued: dict[str, records.TurnQueued] = {}
         self.realtime_items: list[int] = []
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
@@ -149,6 +150,7 @@ class Outline:
     def _take(self, record: records.Record, position: int, ordinal: int, unnamed: int) -> None:
         match record:
             case records.TurnStarted(turn) if ordinal >= self._first_ordinal and turn["id"] not in self.by_id:
+                self.queued.pop(turn["id"], None)
                 # Where turns are only implied, the model's copy of the user's message comes just before.
                 if turn["status"] != "inProgress" and self._last_context[1] == position:
                     position = self._last_context[0]
@@ -166,6 +168,10 @@ class Outline:
                     self._open, self._open_id = None, b"\0"
             case records.ItemCompleted(turn_id, _) if span := self.by_id.get(turn_id):
                 span.reach = self.end
+            case records.TurnQueued(turn_id, None):
+                self.queued.pop(turn_id, None)
+            case records.TurnQueued(turn_id):
+                self.queued[turn_id] = record
             case records.RealtimeItem():
                 self.realtime_items.append(position)
             case records.UsageCounted():

@@ -121,7 +121,7 @@ class StoredThread:
             yield item
 
     def closing_records(self) -> list[records.Record]:
-        """What ends the commands that were left running, and a turn that was cut short, with its waiting messages."""
+        """What ends commands that were left running, queued turns, and a turn that was cut short, with its messages."""
         outline, unfinished, shown = self.outline, dict[str, records.ItemStarted](), set[str]()
         lines = [("item_started", data) for _, data in outline.running.values()]
         cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
@@ -134,7 +134,7 @@ class StoredThread:
                 elif type(record) is records.ItemCompleted:
                     unfinished.pop(record.item["id"], None)
                     shown.add(record.item["id"])
-        closing: list[records.Record] = []
+        closing: list[records.Record] = [each._replace(position=None) for each in outline.queued.values()]
         for turn_id, started in unfinished.values():
             item: Any = started
             if item.get("status") == "inProgress":
