@@ -163,7 +163,7 @@ class Projection:
         else:
             summary = {"itemId": item_id, "itemType": item_kind, "ordinal": ordinal, "status": status}
             event["typedEvent"] = {"method": _TYPED_METHODS.get(kind, kind), "params": stamp | summary}
-        canonical = {
+        canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "turnId": turn_id,
@@ -266,7 +266,7 @@ class Projection:
         return notification(METHOD, event)
 
     def _canonical_turn(self, turn_id: str, status: str, queue: Json, created: int, **progress: object) -> Json:
-        canonical = {
+        canonical: Json = {
             "sessionId": self._session_id,
             "threadId": self._thread_id,
             "turnId": turn_id,
