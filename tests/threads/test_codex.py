@@ -242,3 +242,27 @@ async def test_a_goal_set_in_codex_holds_here_until_either_changes_it(rig, model
     await resume(ours, thread)
     seen = (await ours.event("thread/goal/updated", since))["goal"]
     assert (seen["objective"], seen["status"]) == ("third", "usageLimited")
+
+
+@pytest.mark.parametrize("mode", ["paginated", "legacy"])
+async def test_archiving_and_unarchiving_here_lock_codex_out_of_nothing(rig, model, mode):
+    codex = await start(rig, "0.173")
+    (shelved, _), (revived, _) = [await chat(codex, words, historyMode=mode) for words in ("one", "two")]
+    await codex("thread/archive", {"threadId": revived})
+    await codex.close()
+    ours, other = await rig.start(), await rig.start()
+    assert await listed(other) == [shelved]
+    await ours("thread/archive", {"threadId": shelved})
+    await ours("thread/unarchive", {"threadId": revived})
+    assert (await listed(other), await listed(other, archived=True)) == ([revived], [shelved])
+    with pytest.raises(RpcError, match="is archived"):
+        await resume(ours, shelved)
+    await go_on(ours, revived, "from us")
+    codex = await start(rig, "0.173")
+    await codex("thread/unarchive", {"threadId": revived})
+    assert prompts((await resume(codex, revived))["thread"]) == ["two", "from us"]
+    await go_on(codex, shelved, "from Codex")
+    await other("thread/unarchive", {"threadId": shelved})
+    assert await listed(other) == [revived, shelved]
+    await other("thread/delete", {"threadId": revived})
+    assert not os.listdir(rig.home / "appserver/archive-v1")

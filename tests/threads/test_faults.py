@@ -1,6 +1,7 @@
 import asyncio
 import os
 import resource
+import shutil
 
 import pytest
 
@@ -104,7 +105,7 @@ async def test_a_lost_index_is_rebuilt_with_all_that_the_user_set(rig, server, d
     await server("thread/metadata/update", {"threadId": thread, "gitInfo": {"branch": "kept"}})
     await listed(server)
     await server.close()
-    index = rig.home / "appserver/index-v1.sqlite"
+    index = next(rig.home.glob("appserver/index-v1-*.sqlite"))
     if damage in ("removed", "unwritable"):
         index.unlink()
     else:
@@ -207,3 +208,22 @@ async def test_a_message_that_a_hook_blocks_is_never_stored(rig):
     server = await with_hooks(rig, UserPromptSubmit=[group(answering(decision="block", reason="a secret"))])
     thread, _ = await chat(server, "hunter2")
     assert b"hunter2" not in (await path_of(server, thread)).read_bytes()
+async def test_a_copied_home_shows_its_own_threads(rig, server):
+    gone, kept = [(await chat(server, words))[0] for words in ("one", "two")]
+    assert await listed(server) == [kept, gone]
+    await server.close()
+    copy = shutil.copytree(rig.home, rig.root / "copy")
+    next(copy.rglob(f"rollout-*{gone}.jsonl")).unlink()
+    (shown,) = (await (await rig.start(env={"CODEX_HOME": str(copy)}))("thread/list", {}))["data"]
+    assert (shown["id"], shown["path"].startswith(f"{copy}/")) == (kept, True)
+
+
+async def test_items_that_no_provider_knows_are_kept_from_the_model(rig, server, model):
+    thread, path = write_rollout(rig)
+    ghost = {"type": "ghost_snapshot", "ghost_commit": {"id": "abc"}}
+    with path.open("ab") as file:
+        file.write(line("compacted", {"message": "", "replacement_history": [message("user", "hello"), ghost]}))
+        file.write(line("response_item", ghost) + line("response_item", {"type": "other"}))
+    await resume(server, thread)
+    await server.turn(thread, "again")
+    assert ({item["type"] for item in model.requests[-1]["input"]}, heard(model)) == ({"message"}, ["hello", "again"])

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 MAX_PREVIEW_CHARS = 4096
 # The provider stores nothing for us, so it would not know these.
 _NOT_FOR_THE_MODEL = ("id", "status", "internal_chat_message_metadata_passthrough")
+# Rollouts hold other items too, such as `ghost_snapshot`, for which a provider would refuse every request.
+_SENT_TYPES = frozenset(
+    """message agent_message reasoning function_call function_call_output custom_tool_call custom_tool_call_output
+    local_shell_call tool_search_call tool_search_output web_search_call image_generation_call additional_tools
+    compaction context_compaction configuration_update""".split()  # noqa: SIM905
+)
 
 
 class History:
@@ -29,7 +35,8 @@ class History:
 
     def apply(self, record: records.Record) -> None:
         if type(record) is records.ContextAdded:
-            self.context.append(_for_the_model(record.item))
+            if record.item["type"] in _SENT_TYPES:
+                self.context.append(_for_the_model(record.item))
         elif type(record) is records.ItemCompleted:
             self.preview = self.preview or preview_of(record.item)
         elif type(record) is records.TurnStarted:
@@ -39,7 +46,7 @@ class History:
         elif type(record) is records.SettingsApplied:
             self.settings = record.settings
         elif type(record) is records.ContextReplaced:
-            self.context = list(map(_for_the_model, record.items))
+            self.context = [_for_the_model(item) for item in record.items if item["type"] in _SENT_TYPES]
 
 
 def _for_the_model(item: dict[str, Any]) -> dict[str, Any]:

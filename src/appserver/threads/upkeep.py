@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 from appserver.runtime.files import locked, make_private_dirs, sync_dir, write_atomically
-from appserver.threads import labels
+from appserver.threads import codex_state, labels
 from appserver.threads.database import transaction
 from appserver.threads.index import tables
 from appserver.threads.index.scanner import Scanner
@@ -45,25 +45,17 @@ async def archive(app: App, thread_id: str) -> list[str]:
     family = await app.get(Index).whole(lambda scanner: list(filter(is_active, _family(scanner, thread_id))))
     async with _to_ourselves(app, family):
         for each in family:
-            await asyncio.to_thread(_shelve, shelf, each)
+            await asyncio.to_thread(_set_archived, app, each, archived=True)
     return family
 
 
 async def unarchive(app: App, thread_id: str) -> None:
     shelf = app.get(Shelf)
-
-    def move_back() -> None:
-        for name, path in shelf.files_of(thread_id):
-            if name.thread_id == thread_id and shelf.is_archived(path):
-                day = os.path.basename(path).removeprefix("rollout-")[:10].replace("-", "/")
-                os.utime(path)
-                _move(path, f"{shelf.active}/{day}" if day.replace("/", "").isdigit() else shelf.active)
-
     current = await asyncio.to_thread(shelf.current, thread_id)
     if not current or not shelf.is_archived(current):
         raise RpcError(_NO_ARCHIVED_ROLLOUT.format(thread_id))
     async with _to_ourselves(app, [thread_id]):
-        await asyncio.to_thread(move_back)
+        await asyncio.to_thread(_set_archived, app, thread_id, archived=False)
 
 
 async def delete(app: App, thread_id: str) -> list[str]:
@@ -123,6 +115,8 @@ def _remove_unneeded(scanner: Scanner) -> None:
                 with transaction(db):
                     db.execute("DELETE FROM rollouts WHERE id = ?", [thread_id])
                     tables.forget_messages(db, thread_id)
+                for archived in (True, False):
+                    _unmark(shelf, thread_id, archived=archived)
                 os.unlink(f"{shelf.tombstones}/{thread_id}")
         for thread_id in listing(shelf.tombstones):
             _shelve(shelf, thread_id)
@@ -164,10 +158,38 @@ async def _to_ourselves(app: App, thread_ids: list[str]) -> AsyncIterator[None]:
         yield
 
 
+def _set_archived(app: App, thread_id: str, *, archived: bool) -> None:
+    """Codex can neither resume nor unarchive a thread that is not where its database says, so such a one stays put."""
+    shelf = app.get(Shelf)
+    if not (path := shelf.current(thread_id)):
+        raise RpcError(NO_ROLLOUT.format(thread_id))
+    if shelf.lies_in_archive(path) != archived:
+        if codex_state.query(app, "SELECT 1 FROM threads WHERE id = ?", [thread_id]):
+            make_private_dirs(shelf.marks)
+            write_atomically(shelf.mark(thread_id, archived=archived), b"", private=True)
+        else:
+            (_shelve if archived else _unshelve)(shelf, thread_id)
+    _unmark(shelf, thread_id, archived=not archived)
+
+
+def _unmark(shelf: Shelf, thread_id: str, *, archived: bool) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(shelf.mark(thread_id, archived=archived))
+        sync_dir(shelf.marks)
+
+
 def _shelve(shelf: Shelf, thread_id: str) -> None:
     for name, path in shelf.files_of(thread_id):
-        if name.thread_id == thread_id and not shelf.is_archived(path):
+        if name.thread_id == thread_id and not shelf.lies_in_archive(path):
             _move(path, shelf.archive)
+
+
+def _unshelve(shelf: Shelf, thread_id: str) -> None:
+    for name, path in shelf.files_of(thread_id):
+        if name.thread_id == thread_id and shelf.lies_in_archive(path):
+            day = os.path.basename(path).removeprefix("rollout-")[:10].replace("-", "/")
+            os.utime(path)
+            _move(path, f"{shelf.active}/{day}" if day.replace("/", "").isdigit() else shelf.active)
 
 
 def _move(path: str, folder: str) -> None:

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from appserver.threads import codex_state
 from appserver.threads.database import transaction
 from appserver.threads.index import tables
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
 _FEW, _FEW_FOLDERS = 1000, 50
 _BATCH = 128
 _CODEX_LATEST = "SELECT id FROM threads ORDER BY updated_at_ms DESC LIMIT 50"
+_MISFILED = """SELECT NOT archived, path FROM rollouts WHERE archived != iif(folder = :archive,
+    id || '.active' NOT IN (SELECT value FROM json_each(:marks)),
+    id || '.archived' IN (SELECT value FROM json_each(:marks)))"""
 
 
 def by_creation(file: File) -> Any:
@@ -79,11 +84,21 @@ class Scanner:
         return int(self.db.execute(f"SELECT count(*) FROM (SELECT 1 FROM rollouts LIMIT {_FEW + 1})").fetchone()[0])
 
     def compare(self, folder: str) -> None:
+        if folder == self.reader.shelf.marks:
+            self._follow_marks()
+            return
         rows = self.db.execute("SELECT path, size, changed FROM rollouts WHERE folder = ?", [folder])
         known, names = {row[0]: row for row in rows}, set(listing(folder))
         # While a rollout is being compressed or expanded, both forms exist.
         paths = [f"{folder}/{name}" for name in names if not (name.endswith(".zst") and name[:-4] in names)]
         self._compare(known, (path for path in paths if path in known or (name_of(path) and path.isprintable())))
+
+    def _follow_marks(self) -> None:
+        shelf = self.reader.shelf
+        given = {"archive": shelf.archive, "marks": orjson.dumps(listing(shelf.marks)).decode()}
+        if misfiled := self.db.execute(_MISFILED, given).fetchall():
+            with transaction(self.db):
+                self.db.executemany("UPDATE rollouts SET archived = ? WHERE path = ?", misfiled)
 
     def _compare_threads(self, thread_ids: list[str]) -> None:
         sql = "SELECT path, size, changed FROM rollouts WHERE id = ?"

@@ -33,7 +33,7 @@ class Index:
 
     def __init__(self, app: App) -> None:
         self._app = app
-        self._path = f"{app.home}/appserver/{tables.FILE_NAME}"
+        self._path = tables.path_in(app.home)
         self._scanner: Scanner | None = None
         self._inode: int | None = None
         self._in_memory = False

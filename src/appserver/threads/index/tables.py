@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
     from appserver.threads.reader import Reader
 
-FILE_NAME = "index-v1.sqlite"
 SCHEMA = """
 CREATE TABLE folders (path TEXT PRIMARY KEY, changed INTEGER) WITHOUT ROWID;
 CREATE TABLE rollouts (
@@ -55,6 +55,11 @@ PUT_ROLLOUT = f"REPLACE INTO rollouts VALUES ({', '.join('?' * 19)})"
 _SUB_AGENT_KINDS = {"review": "subAgentReview", "compact": "subAgentCompact", "thread_spawn": "subAgentThreadSpawn"}
 _DELETE_TURN = "DELETE FROM messages WHERE id = ? AND position = ? AND turn = ?"
 _TURNS_AT_ONCE = 20
+
+
+def path_in(home: str) -> str:
+    """Rows hold whole paths, so a home that is copied, or mounted elsewhere too, needs an index of its own."""
+    return f"{home}/appserver/index-v1-{zlib.crc32(os.fsencode(home)):08x}.sqlite"
 
 
 class File(NamedTuple):

@@ -44,12 +44,14 @@ class Shelf:
         self.active, self.archive = f"{app.home}/sessions", f"{app.home}/archived_sessions"
         # Holds an empty file for each deleted thread whose rollout a fork still needs.
         self.tombstones = f"{app.home}/appserver/deleted-v1"
+        # Holds an empty `<id>.archived` or `<id>.active` for each thread that is so wherever its rollout lies.
+        self.marks = f"{app.home}/appserver/archive-v1"
         self.lineage_lock = f"{app.home}/appserver/lineage.lock"
         self._names: dict[str, tuple[int, str]] = {}
 
     def folders(self) -> dict[str, int]:
-        """Each folder that may hold rollouts, with the time of its last change, or 0 if that is too recent to trust."""
-        level, paths = [self.active], [self.active, self.archive]
+        """Each folder of rollouts or marks, with the time of its last change, or 0 if that is too recent to trust."""
+        level, paths = [self.active], [self.active, self.archive, self.marks]
         for _ in ("year", "month", "day"):
             level = [f"{folder}/{name}" for folder in level for name in listing(folder) if name.isdigit()]
         folders, settled = {}, time.time_ns() - _SETTLED_NS
@@ -82,8 +84,15 @@ class Shelf:
         paths = [path for name, path in self.files_of(rollout_id) if name.rollout_id == rollout_id]
         return paths[-1] if paths else None
 
-    def is_archived(self, path: str) -> bool:
+    def lies_in_archive(self, path: str) -> bool:
         return path.startswith(f"{self.archive}/")
+
+    def is_archived(self, path: str) -> bool:
+        lies_there, name = self.lies_in_archive(path), name_of(path)
+        return lies_there != bool(name and os.path.exists(self.mark(name.thread_id, archived=not lies_there)))
+
+    def mark(self, thread_id: str, *, archived: bool) -> str:
+        return f"{self.marks}/{thread_id}.{'archived' if archived else 'active'}"
 
     def is_deleted(self, thread_id: str) -> bool:
         return os.path.exists(f"{self.tombstones}/{thread_id}")
