@@ -208,6 +208,8 @@ async def test_a_message_that_a_hook_blocks_is_never_stored(rig):
     server = await with_hooks(rig, UserPromptSubmit=[group(answering(decision="block", reason="a secret"))])
     thread, _ = await chat(server, "hunter2")
     assert b"hunter2" not in (await path_of(server, thread)).read_bytes()
+
+
 async def test_a_copied_home_shows_its_own_threads(rig, server):
     gone, kept = [(await chat(server, words))[0] for words in ("one", "two")]
     assert await listed(server) == [kept, gone]
