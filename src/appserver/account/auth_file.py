@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 import orjson
 
 from appserver.config.tables import Table
-from appserver.runtime.files import locked, open_regular, write_atomically
+from appserver.runtime.files import locked, open_small, write_atomically
 
 
 class AuthFile:
@@ -23,7 +23,7 @@ class AuthFile:
         if not os.path.isfile(self.path):
             return None
         try:
-            with open(self.path, "rb", opener=open_regular) as file:
+            with open(self.path, "rb", opener=open_small) as file:
                 stored = orjson.loads(file.read().removeprefix(b"\xef\xbb\xbf"))
         except OSError as error:
             raise ValueError(error.strerror) from None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from appserver.agent.prompts import prompt
 from appserver.protocol.errors import TurnFailure
 from appserver.providers.conversation import Item, ModelRequest
-from appserver.runtime.files import open_regular
+from appserver.runtime.files import open_small
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -47,7 +47,7 @@ def configured_text(turn: TurnRun, key: str) -> str | None:
         return None
     path = os.path.join(turn.app.home, os.path.expanduser(path))
     try:
-        with open(path, encoding="utf-8-sig", opener=open_regular) as file:
+        with open(path, encoding="utf-8-sig", opener=open_small) as file:
             return file.read().strip()
     except (OSError, ValueError) as error:
         raise TurnFailure(f"cannot read `{key}`: {error}") from None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 
 from appserver.config.store import SYSTEM_FOLDER
-from appserver.runtime.files import Stamp, locked, make_private_dirs, stamp, write_atomically
+from appserver.runtime.files import Stamp, locked, make_private_dirs, open_regular, stamp, write_atomically
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config
@@ -124,7 +124,7 @@ def _read(path: str) -> Rules:
     from appserver.config.rule_syntax import RulesError, parse
 
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=open_regular) as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             return Rules([], {}, f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB")

@@ -15,7 +15,7 @@ from appserver.providers.conversation import ModelError
 from appserver.providers.endpoint import locate
 from appserver.providers.known_models import OPENAI_MODELS, ModelInfo
 from appserver.runtime import files
-from appserver.runtime.files import open_regular
+from appserver.runtime.files import open_regular, open_small
 from appserver.runtime.http import Http, HttpError
 from appserver.version import CODEX_VERSION
 
@@ -90,7 +90,7 @@ class Catalog:
         version = (path, files.stamp(path))
         if not self._file or self._file[0] != version:
             try:
-                with open(path, encoding="utf-8-sig", opener=open_regular) as file:
+                with open(path, encoding="utf-8-sig", opener=open_small) as file:
                     self._file = version, _parse(orjson.loads(file.read()))
             except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
                 raise RpcError(f"failed to load configuration: model_catalog_json {path}: {error!r}") from None

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from io import BufferedWriter
 
 Stamp = tuple[int, int, int, int] | None
+MAX_SMALL_BYTES = 16 << 20
 _ACL = "system.posix_acl_access"
 
 
@@ -43,6 +44,15 @@ def open_regular(path: str, flags: int) -> int:
     if not stat.S_ISREG(mode := os.fstat(descriptor).st_mode) and not stat.S_ISDIR(mode):
         os.close(descriptor)
         raise OSError(errno.EINVAL, "not a regular file", path)
+    return descriptor
+
+
+def open_small(path: str, flags: int) -> int:
+    """An `opener` for a file that will be read whole."""
+    descriptor = open_regular(path, flags)
+    if os.fstat(descriptor).st_size > MAX_SMALL_BYTES:
+        os.close(descriptor)
+        raise OSError(errno.EFBIG, f"larger than {MAX_SMALL_BYTES >> 20} MiB", path)
     return descriptor
 
 

@@ -8,7 +8,7 @@ import tomllib
 from typing import TYPE_CHECKING, Any
 
 from appserver.runtime import log
-from appserver.runtime.files import open_regular
+from appserver.runtime.files import open_small
 from appserver.threads.settings import given
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def cast(settings: Settings, role: Role) -> Settings:
 
 def _read(path: str) -> Role:
     try:
-        with open(path, encoding="utf-8-sig", opener=open_regular) as file:
+        with open(path, encoding="utf-8-sig", opener=open_small) as file:
             return tomllib.loads(file.read())
     except (OSError, ValueError, RecursionError) as error:
         log.warning("cannot read an agent's role", path=path, cause=str(error))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
-from appserver.runtime.files import Stamp, locked, open_regular, stamp, write_atomically
+from appserver.runtime.files import Stamp, locked, open_small, stamp, write_atomically
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -45,7 +45,7 @@ class TokenStore:
 
     def _read(self) -> Json:
         try:
-            with open(self._path, "rb", opener=open_regular) as file:
+            with open(self._path, "rb", opener=open_small) as file:
                 return {**orjson.loads(file.read().strip() or b"{}")}
         except FileNotFoundError:
             return {}

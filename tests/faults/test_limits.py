@@ -1,0 +1,191 @@
+"""Past a limit that the docs state, the answer names it, and costs little time and memory."""
+
+import contextlib
+import json
+import os
+import resource
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.testing import HttpReply, patch, respond, shell
+from support.faults import attempt
+from support.hook_setup import command, group, with_hooks
+from support.mcp_setup import TINY, stdio, use
+from support.plugins import MANIFEST, marketplace, skill, write
+from support.turns import said
+
+pytestmark = [
+    pytest.mark.differs("our own limits"),
+    pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
+]
+MEMORY_CAP = 1 << 30
+CPU_SECONDS = 5
+IDS = [f"00000000-0000-0000-0000-{number:012}" for number in range(101)]
+ATTACHMENT = {"attachmentType": "a", "identityKey": "a", "payload": 1}
+PROJECT = {"name": "a", "roots": [], "idempotencyKey": "a"}
+# The method, its params, and a part of the refusal.
+REQUESTS = [
+    ("turn/start", {"input": said("x" * (2**20 + 1))}, "1048576"),
+    ("thread/queue/add", {"input": said("x" * (2**20 + 1)), "clientUserMessageId": "a"}, "1048576"),
+    ("thread/goal/set", {"objective": "x" * 4001}, "4000"),
+    ("thread/name/set", {"name": "x" * 10_001}, "10000"),
+    ("thread/search", {"searchTerm": "x" * 10_001}, "10000"),
+    ("thread/searchOccurrences", {"searchTerm": "x" * 10_001}, "10000"),
+    ("thread/list", {"includedThreadIds": IDS}, "100"),
+    ("thread/list", {"excludedThreadIds": IDS}, "100"),
+    ("thread/items/read", {"turnId": "a", "itemIds": IDS}, "100"),
+    ("thread/attachment/add", ATTACHMENT | {"payload": "x" * 65_537}, "65536"),
+    ("thread/attachment/add", ATTACHMENT | {"attachmentType": "x" * 257}, "256"),
+    ("thread/attachment/add", ATTACHMENT | {"identityKey": "x" * 257}, "256"),
+    ("project/create", PROJECT | {"idempotencyKey": "x" * 513}, "512"),
+    ("project/create", PROJECT | {"metadata": {"a": "x" * 2**20}}, "1048576"),
+    ("fuzzyFileSearch", {"query": "x" * 1025, "roots": ["."]}, "1024"),
+    ("fuzzyFileSearch", {"query": "x", "roots": list(map(str, range(257)))}, "256"),
+    ("app/read", {"appIds": IDS}, "100"),
+    ("config/value/write", {"keyPath": "a." * 65 + "a", "value": 1, "mergeStrategy": "replace"}, "64 levels"),
+    ("config/value/write", {"keyPath": "desktop.a", "value": "x" * 2**23, "mergeStrategy": "replace"}, "8 MiB"),
+    ("mock/experimentalMethod", {"a": json.loads("[" * 129 + "]" * 129)}, "128"),
+]
+
+
+class Capped:
+    """A server that cannot take much memory. Time is its CPU time, which a busy machine does not stretch."""
+
+    def __init__(self, server):
+        self.server = server
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+    def _spent(self):
+        fields = Path(f"/proc/{self.server.process.pid}/stat").read_text().rpartition(") ")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    @contextlib.contextmanager
+    def quickly(self):
+        before = self._spent()
+        yield
+        assert self._spent() - before < CPU_SECONDS
+
+    async def refuses(self, limit, request):
+        with self.quickly(), pytest.raises(RpcError, match=limit):
+            await request
+
+    async def names(self, limit, work):
+        """`work` goes on, and its result or a notification tells of the limit."""
+        since = len(self.server.log)
+        with self.quickly():
+            told = str(await work) + str(self.server.log[since:])
+        assert limit in told, told[-2000:]
+
+
+@pytest.fixture
+def capped(server):
+    return Capped(server)
+
+
+def huge(path):
+    """Far past the cap on memory, and no cost to the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.truncate(8 * MEMORY_CAP)
+    return str(path)
+
+
+async def model_hears(server, model, *replies, prompt="go"):
+    model.will(*replies)
+    await server.turn(await server.thread(), prompt)
+    return model.requests[-1]["input"]
+
+
+async def test_requests(server, capped):
+    thread = await server.thread()
+    await server.turn(thread)
+    for method, params, limit in REQUESTS:
+        await capped.refuses(limit, server(method, {"threadId": thread, **params}))
+    server.write(json.dumps([{"method": "a"}] * 4097).encode() + b"\n")
+    await server.wait(lambda message: "4096" in message.get("error", {}).get("message", ""))
+
+
+async def test_counts(rig, server, model, capped):
+    model.will(HttpReply(b"", rest=server.process.wait))
+    await server.begin(thread := await server.thread())
+
+    async def fill(method, params):
+        for number in range(101):
+            await server(method, {"threadId": thread, **params(str(number))})
+
+    await capped.refuses("100", fill("thread/queue/add", lambda key: {"input": said("a"), "clientUserMessageId": key}))
+    await capped.refuses("100", fill("thread/attachment/add", lambda key: ATTACHMENT | {"identityKey": key}))
+    report = {"savePath": str(rig.root / "report"), "classification": "bug", "includeLogs": True}
+    logs = write(rig.root / "logs", dict.fromkeys(IDS, ""))
+    await capped.refuses("100 extra", server("feedback/save", report | {"extraLogFiles": [*map(str, logs.iterdir())]}))
+
+
+async def test_files_that_a_turn_reads(rig, server, model, capped):
+    big = huge(rig.cwd / "big")
+    await capped.refuses("192 MiB", server("fs/readFile", {"path": big}))
+    await capped.names("64 MiB", model_hears(server, model, prompt=[{"type": "localImage", "path": big}]))
+    await capped.names("64 MiB", model_hears(server, model, respond(patch("*** Update File: big\n@@\n-a\n+b"))))
+    await capped.names("130000 bytes", model_hears(server, model, respond(shell(": " + "x" * 130_000))))
+    for path in (rig.cwd / "AGENTS.md", rig.home / "AGENTS.md"):
+        huge(path)
+        await capped.names(str(path), model_hears(server, model))
+        path.unlink()
+    huge(rig.home / "rules/a.rules")
+    await capped.names("4 MiB", model_hears(server, model, respond(shell("true"))))
+    huge(rig.home / "config.toml")
+    await capped.refuses("8 MiB", server("config/read", {}))
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("home/auth.json", ""),
+        ("home/agents/a.toml", ""),
+        ("home/hooks.json", ""),
+        ("home/a", 'model_instructions_file = "a"'),
+        ("home/a", 'model_catalog_json = "{path}"'),
+        ("work/.git/HEAD", ""),
+        ("work/.gitignore", ""),
+    ],
+)
+async def test_no_other_file_is_read_without_end(rig, model, name, setting):
+    rig.configure(setting.format(path=huge(rig.root / name)))
+    capped = Capped(server := await rig.start())
+    # The rig fails the test on the traceback of a MemoryError.
+    with capped.quickly():
+        for method in ("account/read", "model/list", "hooks/list", "fuzzyFileSearch"):
+            await attempt(server, method, {"query": "a", "roots": [server.cwd]})
+        with contextlib.suppress(RpcError):
+            await server.turn(await server.thread())
+
+
+async def test_skills_and_plugins(rig, server, capped):
+    skills = rig.home / "skills"
+    huge(skills / "big/SKILL.md")
+    write(skills, {"name/SKILL.md": skill("x" * 65), "header/SKILL.md": skill("a", "[" * 70_000)})
+    for limit in ("16 MiB", "64 characters", "header/SKILL.md"):
+        await capped.names(limit, server("skills/list", {}))
+    shop, demo = marketplace(rig.user, "demo"), rig.user / "plugins/demo"
+    named = {"marketplacePath": shop, "pluginName": "demo"}
+    (demo / "/".join("a" * 102)).mkdir(parents=True)
+    await capped.refuses("100 levels", server("plugin/install", named))
+    shutil.rmtree(demo / "a")
+    huge(demo / "big")
+    await capped.refuses("2048 MiB", server("plugin/install", named))
+    for path in (demo / MANIFEST, Path(shop)):
+        huge(path)
+        await capped.refuses("16 MiB", server("plugin/install", named))
+
+
+async def test_what_other_programs_send(rig, model):
+    rig.configure(tables=stdio("s", TINY))
+    capped = Capped(server := await with_hooks(rig, Stop=[group(command("head -c 2000000 /dev/zero"))]))
+    thread = await server.thread()
+    await capped.names("1048576", server.turn(thread))
+    await capped.refuses("64 MiB", use(server, thread, "say", text="x", times=2**26))
+    model.will(HttpReply(b"data: " + b"x" * (2**26 + 2**20)))
+    await capped.names("64 MiB", server.turn(thread))
