@@ -70,6 +70,7 @@ async def test_on_request_leaves_the_asking_to_the_model(rig, server, model):
     assert (questions(server), (rig.cwd / "inside").exists(), (rig.user / "x").exists()) == ([], True, False)
 
 
+@pytest.mark.differs("Codex notices a refusal only in a command that ends within 150 ms")
 async def test_untrusted_asks_once_about_each_command(rig, server, model):
     decide(server, "accept")
     items = await run(server, model, shell("ls"), shell(OUTSIDE), approvalPolicy="untrusted")
@@ -77,6 +78,7 @@ async def test_untrusted_asks_once_about_each_command(rig, server, model):
     assert (rig.user / "x").exists()
 
 
+@pytest.mark.differs("Codex notices a refusal only in a command that ends within 150 ms")
 async def test_granular_asks_again_after_the_sandbox_refused(rig, server, model):
     decide(server, "accept")
     await run(server, model, shell(OUTSIDE), approvalPolicy=granular(sandbox_approval=True))
