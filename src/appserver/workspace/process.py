@@ -165,6 +165,9 @@ class Processes:
                 output = connect(*os.pipe())
                 source = (None, subprocess.DEVNULL) if no_input else connect(*reversed(os.pipe()))
             errors = (None, output[1]) if terminal or merged else connect(*os.pipe())
+            # We may die before we learn the process's id, so until then the reaper knows it by its output.
+            self._tell_reaper(None if terminal else os.fstat(output[1]).st_ino)
+            on_failure.callback(self._tell_reaper)
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
@@ -223,13 +226,13 @@ class Processes:
             del self._children[child]
             self._tell_reaper()
 
-    def _tell_reaper(self) -> None:
+    def _tell_reaper(self, pipe: int | None = None) -> None:
         if self._reaper.poll() is not None:
             self._reaper.communicate()
             self._reaper = _start_reaper()
         assert self._reaper.stdin
         placeholders = list({path for paths in self._children.values() for path in paths})
-        line = reaper.describe([child.pid for child in self._children], self._mark, placeholders)
+        line = reaper.describe([child.pid for child in self._children], self._mark, placeholders, pipe)
         self._reaper.stdin.write(f"{line}\n".encode())
 
     async def aclose(self) -> None:

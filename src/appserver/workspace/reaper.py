@@ -44,6 +44,16 @@ def _members(leaders: list[int], mark: str | None, known: set[int]) -> set[int]:
     return found
 
 
+def _writers(pipe: str) -> list[int]:
+    """The processes whose output goes to the pipe with this inode."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/1") == f"pipe:[{pipe}]":
+                found.append(int(pid))
+    return found
+
+
 def _read(pid: int, name: str) -> bytes:
     with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
         return file.readall()
@@ -59,17 +69,19 @@ def remove_placeholder(path: str, descriptor: int, made_by_us: bool = False) -> 
     os.close(descriptor)
 
 
-def describe(leaders: list[int], mark: str, placeholders: list[str]) -> str:
+def describe(leaders: list[int], mark: str, placeholders: list[str], pipe: int | None) -> str:
     """The arguments with which to run this file. They survive a shell's splitting into words."""
     paths = (f"path={os.fsencode(path).hex()}" for path in placeholders)
-    return " ".join([*(f"pid={pid}" for pid in leaders), *([f"mark={mark}"] if mark else ()), *paths])
+    optional = (f"{kind}={value}" for kind, value in (("mark", mark), ("pipe", pipe)) if value)
+    return " ".join([*(f"pid={pid}" for pid in leaders), *optional, *paths])
 
 
 def _main(arguments: list[str]) -> None:
     def values(kind: str) -> list[str]:
         return [argument.removeprefix(kind) for argument in arguments if argument.startswith(kind)]
 
-    for pid in kill([*map(int, values("pid="))], next(iter(values("mark=")), None)):
+    leaders = [*map(int, values("pid=")), *(pid for pipe in values("pipe=") for pid in _writers(pipe))]
+    for pid in kill(leaders, next(iter(values("mark=")), None)):
         with contextlib.suppress(OSError):
             select.select([pidfd := os.pidfd_open(pid)], [], [], 5)
             os.close(pidfd)
