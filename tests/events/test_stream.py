@@ -301,3 +301,15 @@ async def test_a_queued_turn_does_not_outlive_its_server(rig, server, model):
     await reaches(reader, "turn/completed", turn=(await ended(reader, thread))[0]["id"])
     assert queue_states(events(reader)) == [[0, "interrupted"], ["inProgress", "inProgress", "completed"]]
     assert Mirror().take(*events(reader)).history() == await history(reader, thread)
+
+
+async def test_a_message_that_was_saved_but_whose_turn_never_began_is_replayed(rig, server):
+    await server.turn(thread := await server.thread())
+    await server.turn(thread, "saved ahead")
+    await server.close()
+    lines = (path := next(rig.home.rglob("rollout-*"))).read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[: 1 + next(at for at, line in enumerate(lines) if "saved ahead" in line)]))
+    reader = await rig.start()
+    latest = await subscribe(reader, thread, 0)
+    await reader.wait(lambda m: m.get("params", {}).get("event", {}).get("sequence") == latest)
+    assert [turn["status"] for turn in Mirror().take(*events(reader)).history()] == ["completed", "interrupted"]

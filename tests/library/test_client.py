@@ -108,3 +108,15 @@ async def test_a_turn_raises_when_the_server_dies(rig, model):
 def test_importing_the_package_loads_nothing():
     probe = "import sys; before = set(sys.modules); import appserver; print(*set(sys.modules) - before)"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "appserver\n"
+
+
+async def test_a_loop_over_events_may_be_left_and_begun_again(rig, open_client):
+    async with asyncio.timeout(30), open_client() as client:
+        await finish(client, thread := await client.start_thread(cwd=rig.cwd))
+        seen = [{"sequence": 0, "type": None}]
+        while seen[-1]["type"] != "turn/completed":
+            async for each in client.events(thread, after=seen[-1]["sequence"]):
+                assert each["event"]["sequence"] > seen[-1]["sequence"]
+                seen.append(each["event"])
+                break
+        assert [event["type"] for event in seen].count("item/completed") == 2

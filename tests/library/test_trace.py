@@ -46,6 +46,7 @@ async def test_a_file_that_is_no_trace_is_refused(rig):
         {"config": {"mcp_servers.x.http_headers": {"X-Thing": SECRET}}},
         {"answers": {"q": {"answers": [SECRET]}}},
         {"action": "accept", "content": {"pin": SECRET}},
+        {"arguments": [{"name": "password", "value": SECRET}]},
         {"dataBase64": SECRET},
         {"command": ["curl", "-H", f"Authorization: Bearer {SECRET}"]},
         {"command": ["login", "--password", SECRET]},
@@ -60,6 +61,10 @@ async def test_a_file_that_is_no_trace_is_refused(rig):
 )
 def test_secrets_are_removed(message):
     assert "hunter2" not in str(Redactor({})(message))
+
+
+def test_a_number_typed_into_a_form_is_removed():
+    assert Redactor({})({"action": "accept", "content": {"pin": 4711}})["content"] == {"pin": "[redacted]"}
 
 
 def test_ordinary_fields_stay():

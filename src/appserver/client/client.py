@@ -61,6 +61,7 @@ class Client(Endpoint):
         self._responses: dict[int, asyncio.Future[Json | None]] = {}
         self._answering: dict[Any, asyncio.Task[None]] = {}
         self._feeds: dict[object, _Feed] = {}
+        self._subscriptions: dict[str, asyncio.Future[Json | None]] = {}
         self._may_read = asyncio.Event()
         self._closing = self._gone = False
 
@@ -110,9 +111,12 @@ class Client(Endpoint):
             yield client
 
     async def request(self, method: str, params: Any = None) -> Any:
+        return await self._request(method, params, asyncio.get_running_loop().create_future())
+
+    async def _request(self, method: str, params: Any, waiting: asyncio.Future[Json | None]) -> Any:
         if not self._gone:
             request_id = self.send(method, params)
-            waiting = self._responses[request_id] = asyncio.get_running_loop().create_future()
+            self._responses[request_id] = waiting
             self._may_read.set()
             try:
                 if response := await waiting:
@@ -139,19 +143,25 @@ class Client(Endpoint):
 
     async def events(self, thread: str, after: int | None = None) -> AsyncGenerator[AgentSessionEventNotification]:
         """A thread's numbered events, without end: those past `after`, or from now on. Use one per thread at a time."""
+        subscribed = self._subscriptions[thread] = asyncio.get_running_loop().create_future()
 
         def wants(message: Message) -> bool:
-            return message.method == "agentSession/event" and message.params["event"]["threadId"] == thread
+            # What comes before the response belongs to an earlier subscription.
+            is_event = message.method == "agentSession/event" and message.params["event"]["threadId"] == thread
+            return is_event and subscribed.done() and self._subscriptions.get(thread) is subscribed
 
         with self._feed(wants) as messages:
-            await self.request("agentSession/subscribe", {"threadId": thread, "afterSequence": after})
             try:
+                await self._request("agentSession/subscribe", {"threadId": thread, "afterSequence": after}, subscribed)
                 async for message in messages:
                     event: Any = message.params
                     yield event
             finally:
-                if not self._gone and not self._closing:
-                    self.send("agentSession/unsubscribe", {"threadId": thread})
+                # A loop that was left is closed later, perhaps after the next one has subscribed.
+                if self._subscriptions.get(thread) is subscribed:
+                    del self._subscriptions[thread]
+                    if not self._gone and not self._closing:
+                        self.send("agentSession/unsubscribe", {"threadId": thread})
 
     def notifications(self, *methods: str) -> contextlib.AbstractContextManager[AsyncIterator[Message]]:
         """Collects the notifications of these methods, or of all, from the start of a `with` block."""

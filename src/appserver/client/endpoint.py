@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ class Endpoint(ABC):
             self._ended()
 
     def _write(self, message: Json) -> None:
-        self.link.write(orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE))
+        self.link.write(orjson.dumps(message, os.fspath, option=orjson.OPT_APPEND_NEWLINE))
 
     def send(self, method: str, params: Any = None) -> int:
         """Sends a request without waiting, and gives its id."""

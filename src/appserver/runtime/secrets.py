@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable
 
 REDACTED = "[redacted]"
-SECRET_WORDS = r"(?:(?:api|access|private|secret|[_-])key|token|secret|passw(?:or)?d|passphrase|credentials?)"
+SECRET_WORDS = (
+    r"(?:(?:api|access|private|secret|[_-])key|token|secret|passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|credentials?)"
+)
 
 _QUOTE = r"""\\{0,7}["']"""
 _WORD_START = r"(\\[nrt]|(?<![\w-]))"
-_VALUE = r"""[^\s"'\\,;&]{4,}"""
+# In quotes, a value may hold spaces and punctuation.
+_VALUE = r"""(?:(?<=["'])[^"'\\\r\n]{4,}|[^\s"'\\,;&]{4,})"""
 # The first group of each stays.
 _PATTERNS = [
     re.compile(pattern)
@@ -21,6 +24,7 @@ _PATTERNS = [
         r"""([?&](?:code|state|key|sig)=)[^\s"'\\&]+""",
         rf"(?i)({SECRET_WORDS}(?:{_QUOTE} ?[:=] ?{_QUOTE}| ?[:=] ?(?:{_QUOTE})?)){_VALUE}",
         rf"(?i)(--[a-z-]{{0,20}}{SECRET_WORDS} (?:{_QUOTE})?){_VALUE}",
+        r"""(?i)((?:cookie|authorization): )[^"'\\\r\n]{4,}""",
     )
 ]
 

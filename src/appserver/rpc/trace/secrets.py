@@ -35,12 +35,12 @@ class Redactor:
         if type(value) is list:
             return [self(each, hide or _is_secret_flag(last)) for last, each in pairwise([None, *value])]
         if type(value) is not dict:
-            return value
+            return REDACTED if hide and type(value) in (int, float) else value
         if "action" in value and "content" in value:
             # What the user typed into an MCP server's form.
             value = value | {"content": self(value["content"], True)}
-        # A config edit names the key beside its value.
-        edited = str(value.get("keyPath", "value"))
+        # A config edit, a header or a tool's argument may have its name beside its value.
+        edited = str(value.get("keyPath") or value.get("name") or "value")
         return {name: self._field(edited if name == "value" else name, each, hide) for name, each in value.items()}
 
     def _field(self, name: str, value: Any, hide: bool) -> Any:

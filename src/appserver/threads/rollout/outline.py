@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from appserver.threads.rollout.chain import Chain, Line
 
 _COMMAND = b'"item":{"type":"CommandExecution","id":"'
-_ACCEPTED = re.compile(rb'"appserver":\{"accepted":\{"for":"([^" ]*) ([^"]*)"')
+ACCEPTED = re.compile(rb'"appserver":\{"accepted":\{"for":"([^" ]*) ([^"]*)"')
 
 
 class Numbering:
@@ -112,7 +112,7 @@ class Outline:
             self.end = position + len(data)
             found = None
             if ours == b"0":
-                if kind == "token_count" and (head := _ACCEPTED.search(data, 0, 400)) and head[1] == self._thread_id:
+                if kind == "token_count" and (head := ACCEPTED.search(data, 0, 400)) and head[1] == self._thread_id:
                     self.accepted.setdefault(head[2].decode(errors="replace"), []).append(data)
             elif kind in ITEM_KINDS:
                 if data.find(self._open_id, 0, 300) < 0:

@@ -20,7 +20,7 @@ from appserver.threads.rollout import legacy
 from appserver.threads.rollout.chain import Chain, Line, read_lines
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, UNREADABLE, Decoder
 from appserver.threads.rollout.encode import AT_REST, lines_of
-from appserver.threads.rollout.outline import Numbering, Outline, Span
+from appserver.threads.rollout.outline import ACCEPTED, Numbering, Outline, Span
 
 if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
@@ -239,9 +239,9 @@ def last_event_at_rest(chain: Chain) -> int | None:
     """The last event's number, if the end of the rollout alone shows that nothing was left unfinished."""
     if chain.path.endswith(".zst"):
         return None
-    tail = [
-        line for line in read_lines(chain.path, max(0, os.stat(chain.path).st_size - _TAIL_BYTES)) if line[3] != b"0"
-    ]
+    lines = read_lines(chain.path, max(0, os.stat(chain.path).st_size - _TAIL_BYTES))
+    # Of the lines that spend no number, only a message saved ahead leaves something to finish.
+    tail = [line for line in lines if line[3] != b"0" or ACCEPTED.search(line[4], 0, 400)]
     decode, last = Decoder(chain.first_settings).decode, None
     for position, kind, _, ours, data in reversed(tail):
         if not ours or not (found := decode(kind, data, position)):
