@@ -12,6 +12,7 @@ from appserver.threads.forking import MAX_COPIED_BYTES
 from appserver.threads.rollout.encode import aside
 from support.history import chat, codex_129, coding_turn, fork, heard, listed, path_of, prompts, read, resume
 from support.reference import REFERENCE
+from support.turns import ended, kinds, prompt
 
 pytestmark = pytest.mark.differs("runs both servers itself")
 TOOLS = [{"type": "function", "name": "lookup", "description": "Looks up.", "inputSchema": {"type": "object"}}]
@@ -41,9 +42,9 @@ async def compact(rig, server, thread):
     await server.event("turn/completed", since)
 
 
-async def go_on(server, thread, prompt):
+async def go_on(server, thread, words):
     await resume(server, thread)
-    assert (await server.turn(thread, prompt))["status"] == "completed"
+    assert (await server.turn(thread, words))["status"] == "completed"
     await server.close()
 
 
@@ -193,6 +194,9 @@ async def test_codex_resumes_our_fork_of_a_long_thread(rig, server, model):
 async def test_a_rollback_by_codex_129_holds_here(rig, model):
     codex = await start(rig, "0.129")
     thread, _ = await chat(codex, "one", "two")
+    # It reports a turn's end a moment before it allows a rollback.
+    await codex.close()
+    await resume(codex := await start(rig, "0.129"), thread)
     await codex("thread/rollback", {"threadId": thread, "numTurns": 1})
     await codex.close()
     ours = await rig.start()
@@ -266,3 +270,40 @@ async def test_archiving_and_unarchiving_here_lock_codex_out_of_nothing(rig, mod
     assert await listed(other) == [revived, shelved]
     await other("thread/delete", {"threadId": revived})
     assert not os.listdir(rig.home / "appserver/archive-v1")
+
+
+@pytest.mark.parametrize(("version", "mode"), [("0.173", "paginated"), ("0.173", "legacy"), ("0.129", "legacy")])
+async def test_codex_s_review_shows_here_and_forks_with_its_findings(rig, model, version, mode):
+    codex = await start(rig, version)
+    thread, _ = await chat(codex, "one", historyMode=mode)
+    model.will(respond(text("a finding")))
+    await codex("review/start", {"threadId": thread, "target": {"type": "custom", "instructions": "look"}})
+    await ended(codex, thread, 2)
+    await codex.close()
+    await resume(codex := await start(rig, version), thread)
+    await codex.turn(thread, "two")
+    await codex.close()
+    theirs = (await read(codex := await start(rig, version), thread))["turns"]
+    await codex.close()
+    ours = await rig.start()
+    turns = (await read(ours, thread))["turns"]
+    assert sorted((kinds(turn), turn["status"]) for turn in turns) == sorted((kinds(t), t["status"]) for t in theirs)
+    review = next(turn for turn in turns if "exitedReviewMode" in kinds(turn))
+    await ours.turn((await fork(ours, thread, lastTurnId=review["id"]))["id"], "fix it")
+    assert (heard(model), "a finding" in prompt(model.requests[-1])) == (["one", "fix it"], True)
+
+
+async def test_codex_migrates_a_legacy_thread_that_went_on_here(rig, model):
+    codex = await start(rig, "0.129")
+    thread, _ = await chat(codex, "one")
+    await codex.close()
+    ours = await rig.start()
+    await resume(ours, thread)
+    turn = await coding_turn(rig, ours, thread)
+    await ours.close()
+    migration = await asyncio.create_subprocess_exec(REFERENCE[0], "migrate-rollouts", "--apply", env=rig.env)
+    assert await migration.wait() == 0
+    for server in (await rig.start(), await start(rig, "0.173")):
+        seen = await read(server, thread)
+        assert (seen["historyMode"], prompts(seen)) == ("paginated", ["one", "edit it"])
+        assert kinds(seen["turns"][1]) == kinds(turn)

@@ -92,7 +92,7 @@ class LiveThread(Owner):
                     number, ended = self._unsaved_end
                     self.rollout.append(lines_of(ended, self.id, None), number, last)
                     self._unsaved_end = None
-                lines = lines_of(record, self.id, self.history.settings)
+                lines = lines_of(record, self.id, self.history.settings, is_legacy=self.rollout.ordinal is None)
                 if type(record) is records.TurnEnded and not self.unfinished.outlives_turn:
                     lines[0][AT_REST] = True
                 self.rollout.append(lines, first, last)

@@ -99,7 +99,7 @@ class Decoder:
             turn["startedAt"] = turn["startedAt"] or begun["startedAt"]
             if status == "completed" and self._last_message:
                 turn |= {"items": self._last_message, "itemsView": "summary"}
-            self._turn = None
+        self._turn = None
         return records.TurnEnded(turn | ours if ours else turn)
 
     def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
@@ -118,6 +118,8 @@ class Decoder:
         # The oldest rollouts mark no turns: each message from the user begins one.
         if item["type"] == "userMessage" and (self._implied or not self._turn):
             found.append(self.start({"turn_id": f"rollout-{position}"}, implied=True))
+        elif item["type"] == "enteredReviewMode" and not self._turn:
+            found.append(self.start({"turn_id": event.get("turn_id") or f"rollout-{position}"}, implied=True))
         last = self._last_item
         if item["type"] == last.get("type") == "reasoning":
             item = last | {part: last[part] + item[part] for part in ("summary", "content")}

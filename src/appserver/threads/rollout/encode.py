@@ -1,6 +1,6 @@
 """Records as the lines of a rollout. No I/O.
 
-Every line is one that Codex knows. A record's first line carries its number, and under `appserver` whatever Codex's
+A record's first line carries its number, and under `appserver` whatever Codex's
 form would lose. Any further lines are echoes: they repeat something for Codex's sake, and we never read them.
 """
 
@@ -18,7 +18,9 @@ AT_REST = "appserver_at_rest"
 _TIMES = ("startedAtMs", "completedAtMs")
 
 
-def lines_of(record: records.Record, thread_id: str, settings: Settings | None) -> list[Json]:
+def lines_of(
+    record: records.Record, thread_id: str, settings: Settings | None, *, is_legacy: bool = False
+) -> list[Json]:
     match record:
         case records.Deltas():
             return []
@@ -29,6 +31,9 @@ def lines_of(record: records.Record, thread_id: str, settings: Settings | None) 
         case records.ItemCompleted(turn_id, item):
             line = _item_line("item_completed", thread_id, turn_id, item)
             echoes = legacy.events_of(line["payload"]["item"], turn_id)
+            if echoes and is_legacy:
+                # When Codex migrates a legacy rollout it makes an item of each echo, so it must skip the item itself.
+                line["type"] = "item_completed"
             return [line, *map(_event, echoes)]
         case records.TurnStarted(turn):
             assert settings

@@ -160,11 +160,13 @@ class Outline:
                 self._open_id = b'"turn_id":%s' % orjson.dumps(turn["id"])
                 self._open.usage = self.usage
                 self.spans.append(self._open)
-            case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]):
-                span.turn = turn
+            # In Codex's reviews a second turn begins inside the first, and only one of them ends, under the first's id.
+            case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]) or self._open:
+                span.turn = turn if turn["id"] == span.turn["id"] else {**turn, "id": span.turn["id"]}
                 self.accepted.pop(turn["id"], None)
-                if span is self._open:
-                    span.end, span.end_ordinal = self.end, ordinal + 1
+                if self._open:
+                    for each in (span, self._open):
+                        each.end, each.end_ordinal = self.end, ordinal + 1
                     self._open, self._open_id = None, b"\0"
             case records.ItemCompleted(turn_id, _) if span := self.by_id.get(turn_id):
                 span.reach = self.end

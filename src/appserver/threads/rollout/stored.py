@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
     from appserver.protocol.turns import Turn, TurnItemsView
 
-_SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | {"task_started", "turn_started"}
+_SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | TURN_KINDS
 _BATCH_BYTES, _TAIL_BYTES = 1 << 18, 1 << 17
 _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
