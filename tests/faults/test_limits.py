@@ -5,7 +5,9 @@ import json
 import os
 import resource
 import shutil
+import struct
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from appserver.testing import HttpReply, patch, respond, shell
 from support.faults import attempt
 from support.hook_setup import command, group, with_hooks
 from support.mcp_setup import TINY, stdio, use
-from support.plugins import MANIFEST, marketplace, skill, write
+from support.plugins import MANIFEST, marketplace, run, skill, write
 from support.turns import said
 
 pytestmark = [
@@ -189,3 +191,38 @@ async def test_what_other_programs_send(rig, model):
     await capped.refuses("64 MiB", use(server, thread, "say", text="x", times=2**26))
     model.will(HttpReply(b"data: " + b"x" * (2**26 + 2**20)))
     await capped.names("64 MiB", server.turn(thread))
+
+
+async def test_a_small_file_of_too_many_pixels(rig, server, model, capped):
+    header = b"IHDR" + struct.pack(">II5B", 20_000, 20_000, 8, 6, 0, 0, 0)
+    chunks = [
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in (header, b"IDAT")
+    ]
+    path = write(rig.cwd, {"a.png": b"\x89PNG\r\n\x1a\n" + b"".join(chunks)}) / "a.png"
+    await capped.names("pixels", model_hears(server, model, prompt=[{"type": "localImage", "path": str(path)}]))
+
+
+async def test_what_a_client_or_model_keeps_open(rig, server, model, capped):
+    for number in range(4096):
+        server.send("fs/watch", {"watchId": str(number), "path": server.cwd})
+    await server.wait(lambda _: len(server.log) > 4096)
+    await capped.refuses("4096", server("fs/watch", {"watchId": "more", "path": server.cwd}))
+    model.will(respond(*(shell("exec sleep 600", yield_time_ms=250) for _ in range(64))), respond(shell("true")))
+    with capped.quickly():
+        await server.turn(await server.thread(sandbox="danger-full-access"))
+    assert "64 commands" in model.tool_outputs()[-1]
+
+
+async def test_an_mcp_server_whose_list_never_ends(rig):
+    endless = Path(TINY).read_text().replace('{"tools": TOOLS[2:]}', '{"tools": [], "nextCursor": os.urandom(8).hex()}')
+    rig.configure(tables=stdio("s", str(write(rig.root, {"endless.py": endless}) / "endless.py")))
+    capped = Capped(server := await rig.start())
+    await capped.names("100 pages", server.turn(await server.thread()))
+
+
+async def test_a_script_and_a_session_to_import(rig, server, capped):
+    ran = await run(rig, "prlimit", f"--data={MEMORY_CAP}", *rig.command, "--stdio", "--script", huge(rig.root / "a"))
+    assert ran.code and "64 MiB" in ran.err
+    huge(rig.user / ".claude/projects/a/b.jsonl")
+    with capped.quickly():
+        assert (await server("externalAgentConfig/detect", {"includeHome": True}))["items"] == []
