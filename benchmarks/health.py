@@ -25,7 +25,7 @@ LIMITS = {
     "idle disk writes, bytes": 0,
     "first page of 50,000 threads, ms": 20,
     "peak memory resuming a 1 GB thread, MiB": 150,
-    "replay of 100,000 events, ms": 1000,
+    "processor time to replay 100,000 events, ms": 1000,
 }
 
 
@@ -94,6 +94,10 @@ async def soak(run: Run) -> Figures:
         return dict(zip((name for name in LIMITS if "soak" in name), gains, strict=True))
 
 
+def _processor_ns(run: Run) -> int:
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{run.pid}/task").glob("*/schedstat"))
+
+
 async def idle(run: Run) -> Figures:
     """Ten seconds of rest, with a loaded thread, a watch and watched skills."""
     (run.rig.home / "skills").mkdir()
@@ -108,9 +112,8 @@ async def idle(run: Run) -> Figures:
         await asyncio.sleep(2)
 
         def spent() -> tuple[int, int]:
-            tasks = Path(f"/proc/{run.pid}/task").glob("*/schedstat")
             written = int(Path(f"/proc/{run.pid}/io").read_text().split("\nwrite_bytes:")[1].split()[0])
-            return sum(int(path.read_text().split()[0]) for path in tasks), written
+            return _processor_ns(run), written
 
         before = spent()
         await asyncio.sleep(10)
@@ -185,19 +188,23 @@ async def huge_thread(run: Run) -> Figures:
 
 
 async def replay(run: Run) -> Figures:
+    """Stored item events, the costliest kind. The server's time is taken, since this client parses more slowly."""
     thread = await _model_thread(run, *[respond(*(text(run.prose(10)) for _ in range(500)))] * 100)
     async with run.server() as server:
-
-        async def catch_up() -> None:
-            await server("agentSession/subscribe", {"threadId": thread["id"], "afterSequence": 0})
-            await server.wait(
-                nth(100, lambda m: m.get("params", {}).get("typedEvent", {}).get("method") == "turn/completed")
+        before, count = _processor_ns(run), 0
+        await server("agentSession/subscribe", {"threadId": thread["id"], "afterSequence": 0})
+        for _ in range(100):
+            end = await server.wait(
+                lambda m: m.get("params", {}).get("typedEvent", {}).get("method") == "turn/completed"
             )
-
-        took = await ms(catch_up)
-        count = len(server.events("agentSession/event"))
+            taken = next(at for at, each in enumerate(server.log, 1) if each is end)
+            count += sum(each.get("method") == "agentSession/event" for each in server.log[:taken])
+            del server.log[:taken]
         assert count >= 100_000
-        return {"replay of 100,000 events, ms": took * 100_000 / count, "peak memory in that replay, MiB": run.mib()}
+        return {
+            "processor time to replay 100,000 events, ms": (_processor_ns(run) - before) / 1e6 * 100_000 / count,
+            "peak memory in that replay, MiB": run.mib(),
+        }
 
 
 WORKLOADS = (responsiveness, soak, idle, many_threads, huge_thread, replay)

@@ -1,9 +1,12 @@
 import asyncio
+import contextlib
 
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.app import App
 from appserver.testing import call, fail, patch, reasoning, respond, shell, stall, text
+from appserver.threads.registry import Threads
 from support.events import Mirror, events, history, reaches, subscribe
 from support.mcp_setup import SAMPLE, stdio
 from support.reference import REFERENCE
@@ -313,3 +316,11 @@ async def test_a_message_that_was_saved_but_whose_turn_never_began_is_replayed(r
     latest = await subscribe(reader, thread, 0)
     await reader.wait(lambda m: m.get("params", {}).get("event", {}).get("sequence") == latest)
     assert [turn["status"] for turn in Mirror().take(*events(reader)).history()] == ["completed", "interrupted"]
+
+
+async def test_large_items_are_replayed_a_few_at_a_time(rig, server, model):
+    model.will(respond(*(text("x" * 300_000) for _ in range(10))))
+    await server.turn(thread := await server.thread())
+    async with contextlib.aclosing(App(str(rig.home))) as app:
+        sizes = [len(str(batch)) async for batch in app.get(Threads).replay(thread)]
+    assert max(sizes) < 1_000_000 < sum(sizes)

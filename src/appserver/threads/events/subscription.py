@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from bisect import insort
+from bisect import bisect_right, insort
 from collections import deque
 from contextlib import aclosing
 from operator import itemgetter
@@ -156,7 +156,7 @@ class Subscription:
         waiting = self._waiting
         async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
             async for batch in batches:
-                past = [each for each in batch if each[0] <= self.latest]
+                past = batch[: bisect_right(batch, self.latest, key=_number)]
                 while past and waiting and waiting[0][0] < past[-1][0]:
                     insort(past, waiting.popleft(), key=_number)
                 self._send(past, is_past=True)

@@ -105,12 +105,13 @@ class Decoder:
     def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
         item: Any = items.from_stored(payload["item"])
         item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
-        item, turn_id = _checked(item | ours if ours else item), _text(payload["turn_id"])
+        fields = _text(payload["turn_id"]), _checked(item | ours if ours else item)
+        # A NamedTuple's own constructor takes three times as long.
         if kind == "item_started":
-            return records.ItemStarted(turn_id, item)
+            return tuple.__new__(records.ItemStarted, fields)
         if item["type"] == "agentMessage":
-            self._last_message = [item]
-        return records.ItemCompleted(turn_id, item)
+            self._last_message = [fields[1]]
+        return tuple.__new__(records.ItemCompleted, fields)
 
     def _legacy_item(self, event: Json, position: int) -> list[records.Record]:
         item: Any = items.from_stored(legacy.item_of(event))
