@@ -5,6 +5,7 @@ import pytest
 from appserver.extensions.hooks.hook import EVENTS
 from support.hook_setup import command, declare, group, listed, recorded, recorder, trust_all
 from support.reference import REFERENCE
+from support.system import start_managed
 
 
 async def test_the_list_and_its_hashes_equal_those_of_codex(rig):
@@ -83,3 +84,21 @@ async def test_a_fault_is_reported_and_hides_no_other_event(rig, server):
     path.write_text("{")
     assert "failed to parse hooks config" in (await listed(server))["warnings"][0]
     assert (await server.turn(await server.thread()))["status"] == "completed"
+
+
+@pytest.mark.parametrize("managed_only", [False, True])
+async def test_managed_hooks_need_no_trust_and_cannot_be_turned_off(rig, managed_only):
+    def on_stop(name):
+        return f'[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "touch {rig.root}/ran-{name}"\n'
+
+    declare(rig, Stop=[group(command(f"touch {rig.root}/ran-user"))])
+    await trust_all(await rig.start())
+    required = f'allow_managed_hooks_only = {json.dumps(managed_only)}\n[hooks]\nmanaged_dir = "/etc/codex"\n'
+    server = await start_managed(rig, requirements=required + on_stop("required"), config=on_stop("system"))
+    managed = [hook for hook in (await listed(server))["hooks"] if hook["isManaged"]]
+    assert [hook["trustStatus"] for hook in managed] == ["managed"] * 2
+    off = {hook["key"]: {"enabled": False} for hook in managed}
+    await server("config/batchWrite", {"edits": [{"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": off}]})
+    await server.turn(await server.thread())
+    ran = sorted(path.name for path in rig.root.glob("ran-*"))
+    assert ran == ["ran-required", "ran-system", *([] if managed_only else ["ran-user"])]

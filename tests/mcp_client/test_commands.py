@@ -34,3 +34,11 @@ async def test_bad_input_changes_nothing(rig):
     assert run(rig, "add", "a", check=False).returncode == 2
     assert "No MCP server named 'a' found." in run(rig, "login", "a", check=False).stderr
     assert (rig.home / "config.toml").read_text() == before
+
+
+async def test_options_after_the_servers_command_are_its_own(rig):
+    run(rig, "add", "--env", "A=1", "a", "--env=B=2", "sh", "-c", "x=1", "--env", "C=3")
+    shown = json.loads(run(rig, "-c", "mcp_servers.a.enabled=false", "get", "a", "--json").stdout)
+    assert not shown["enabled"]
+    assert shown["transport"]["args"] == ["-c", "x=1", "--env", "C=3"]
+    assert shown["transport"]["env"] == {"A": "1", "B": "2"}

@@ -1,13 +1,19 @@
 """Streamable HTTP and OAuth, against servers that are built with the official SDK."""
 
 import asyncio
+import base64
+import hashlib
+import itertools
 import json
+import socket
+import tomllib
 from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.testing.model import HttpReply
 from support.mcp_setup import http_server, stdio, use
 from support.reference import REFERENCE
 
@@ -129,3 +135,79 @@ async def test_the_command_line_login_is_shared_with_codex(rig):
         await server.event(STATUS, since, status="ready")
         assert b"Removed OAuth credentials" in (await (await mcp("logout", "s")).communicate())[0]
         assert (await auth_statuses(server)) == ["notLoggedIn"]
+
+
+async def log_in(server):
+    started = await server("mcpServer/oauth/login", {"name": "s", "scopes": ["a"]})
+    page = await browse(started["authorizationUrl"])
+    assert page.status_code == 200, (started, page.text)
+    assert (await server.event("mcpServer/oauthLogin/completed"))["success"]
+    return parse_qs(urlsplit(started["authorizationUrl"]).query)
+
+
+@pytest.mark.differs("Codex does not refresh on a 401")
+async def test_two_processes_share_one_refresh(rig):
+    async with http_server("oauth") as url:
+        rig.configure(IN_FILE, f'[mcp_servers.s]\nurl = "{url}"\nrequired = true')
+        servers = [await rig.start(), await rig.start()]
+        await log_in(servers[0])
+        pairs = [(server, await server.thread()) for server in servers]
+        await use(*pairs[0], "revoke", refresh_too=False)
+        assert await asyncio.gather(*(use(*pair, "echo", text="in") for pair in pairs)) == ["in", "in"]
+
+
+@pytest.mark.parametrize("method", ["none", "client_secret_basic"])
+async def test_a_client_that_is_already_registered_logs_in_and_refreshes(rig, method):
+    async with http_server("oauth") as url, httpx2.AsyncClient(trust_env=False) as admin:
+        # Bound and not listening, the port is kept from other tests and free for the callback.
+        with socket.socket() as reserved:
+            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reserved.bind(("127.0.0.1", 0))
+            base = f"http://127.0.0.1:{(port := reserved.getsockname()[1])}/back"
+            callback = f"{base}/{base64.urlsafe_b64encode(hashlib.sha256(url.encode()).digest()[:9]).decode()}"
+            wanted = {"redirect_uris": [callback], "token_endpoint_auth_method": method}
+            client = (await admin.post(url.replace("/mcp", "/register"), json=wanted)).json()
+            oauth = {key: client[key] for key in ("client_id", "client_secret") if client.get(key)}
+            oauth |= {"callback_url": callback, "callback_port": port}
+            settings = "".join(f"oauth.{key} = {json.dumps(value)}\n" for key, value in oauth.items())
+            rig.configure(IN_FILE, f'[mcp_servers.s]\nurl = "{url}"\n{settings}')
+            query = await log_in(server := await rig.start())
+        assert (query["client_id"], query["redirect_uri"]) == ([client["client_id"]], [callback])
+        store = rig.home / ".credentials.json"
+        [entry] = json.loads(store.read_text()).values()
+        store.write_text(store.read_text().replace(str(entry["expires_at"]), "1"))
+        assert await use(server, await server.thread(), "echo", text="in") == "in"
+        assert entry["refresh_token"] not in store.read_text()
+
+
+@pytest.mark.differs("runs both servers")
+@pytest.mark.parametrize(("names_itself", "shared"), [(False, "http://127.0.0.1/all/?q=1"), (True, None)])
+async def test_callbacks_equal_those_of_codex(rig, model, names_itself, shared):
+    async def callbacks(command):
+        adding = ["mcp", "add", "added", "--url", url, "--oauth-client-id", "c"]
+        rig.configure(top)
+        process = await asyncio.create_subprocess_exec(
+            *command, *adding, env=rig.env | {"BROWSER": "true"}, stdout=asyncio.subprocess.PIPE
+        )
+        try:
+            printed = (await asyncio.wait_for(process.stdout.readuntil(b"Detected OAuth"), 60)).decode()
+        finally:
+            process.kill()
+            await process.wait()
+        saved = tomllib.loads((rig.home / "config.toml").read_text())["mcp_servers"]["added"]["oauth"]
+        rig.configure(top, "".join(f'[mcp_servers.s{i}]\nurl = "{url}"\n{case}\n' for i, case in enumerate(cases)))
+        server, found = await rig.start(command=command), [printed, saved]
+        for index in range(len(cases)):
+            started = await server("mcpServer/oauth/login", {"name": f"s{index}"})
+            found.append(urlsplit(parse_qs(urlsplit(started["authorizationUrl"]).query)["redirect_uri"][0])[2:])
+        return found
+
+    metadata = {f"{kind}_endpoint": f"{model.url}/{kind}" for kind in ("authorization", "token", "registration")}
+    metadata |= {"issuer": model.url, "response_types_supported": ["code"]}
+    metadata["authorization_response_iss_parameter_supported"] = names_itself
+    model.routes["GET /.well-known/oauth-authorization-server"] = HttpReply.of_json(metadata)
+    model.routes["POST /registration"] = lambda request: HttpReply.of_json(request.json | {"client_id": "new"}, 201)
+    url, top = f"{model.url}/mcp", IN_FILE + (f'\nmcp_oauth_callback_url = "{shared}"' if shared else "")
+    settings = itertools.product(("", 'oauth.client_id = "c"'), ("", 'oauth.callback_url = "http://127.0.0.1/own"'))
+    cases = ["\n".join(each) for each in settings]
+    assert await callbacks(rig.command) == await callbacks(REFERENCE)

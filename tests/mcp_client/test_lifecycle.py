@@ -10,6 +10,7 @@ import pytest
 from appserver.extensions.mcp.naming import namespaces, tool_names
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond
+from support.hook_setup import group, recorded, recorder, with_hooks
 from support.mcp_setup import TINY, ends, mcp_items, offered, stdio, use
 
 STATUS = "mcpServer/startupStatus/updated"
@@ -54,17 +55,67 @@ async def test_the_grace_for_an_optional_server_can_be_longer(rig, model):
     assert list(offered(model.requests[0])) == ["mcp__s"]
 
 
-@pytest.mark.differs("Codex refuses thread/start instead of the turn")
-async def test_a_required_server_that_fails_fails_the_turn_until_it_is_put_right(rig, model):
-    rig.configure(tables=stdio("s", TINY, "silent", extra="required = true\nstartup_timeout_sec = 0.2"))
+async def test_no_thread_opens_without_its_required_servers(rig, server):
+    await server.turn(stored := await server.thread())
+    await server.close()
+    rig.configure(tables=stdio("s", command="/no/such/program"))
     server = await rig.start()
+    openings = {"thread/start": {}, "thread/fork": {"threadId": stored}, "thread/resume": {"threadId": stored}}
+    for method, params in [*openings.items()] * 2:
+        with pytest.raises(RpcError, match=r"required MCP servers failed to initialize: s: .*No such file"):
+            await server(method, params)
+    assert (len(list(rig.home.rglob("rollout-*"))), server.events("thread/started")) == (1, [])
+
+    rig.configure(tables=stdio("s", "-c", f"echo >> {rig.root}/starts; exec {sys.executable} {TINY}", command="sh"))
+    for method, params in openings.items():
+        thread = (await server(method, params))["thread"]["id"]
+        await use(server, thread, "pid")
+        await server.event(STATUS, threadId=thread, status="ready")
+    assert (rig.root / "starts").read_text() == "\n" * 3
+
+
+async def test_a_thread_that_cannot_open_leaves_no_server_running(rig):
+    healthy = stdio("s", "-c", f"echo $$ > {rig.root}/pid; exec {sys.executable} {TINY}", command="sh")
+    rig.configure(tables=healthy + stdio("t", "-c", f"until [ -s {rig.root}/pid ]; do sleep 0.05; done", command="sh"))
+    server = await rig.start()
+    with pytest.raises(RpcError, match="required MCP servers failed to initialize: t: "):
+        await server.thread()
+    await ends((rig.root / "pid").read_text().strip())
+
+
+@pytest.mark.differs("Codex checks required servers only when a thread opens")
+async def test_a_required_server_that_fails_later_fails_the_turn_until_it_is_put_right(rig, server, model):
     thread = await server.thread()
+    rig.configure(tables=stdio("s", TINY, "silent", extra="required = true\nstartup_timeout_sec = 0.2"))
     message = (await server.turn(thread))["error"]["message"]
     assert "required MCP servers failed to initialize: s: " in message
     assert "timed out after 0.2 seconds" in message
     assert not model.requests
     rig.configure(tables=stdio("s", TINY))
     assert (await server.turn(thread))["status"] == "completed"
+
+
+async def test_a_configuration_that_breaks_during_a_turn_does_not_end_it(rig, model):
+    def half_saved(request):
+        (rig.home / "config.toml").write_text("[mcp_servers")
+        return respond(call("pid", {}, "mcp__s"))
+
+    rig.configure(tables=stdio("s", TINY))
+    server = await with_hooks(rig, Stop=[group(recorder(rig))])
+    model.will(half_saved)
+    turn = await server.turn(await server.thread())
+    assert (turn["status"], mcp_items(turn)[0]["status"], len(recorded(rig))) == ("completed", "completed", 1)
+
+
+async def test_tools_that_are_omitted_from_the_model_still_take_direct_calls(rig, model):
+    omitted = {"s": '["direct"]', "t": '["deferred", "code_mode"]'}
+    rig.configure(
+        tables="".join(stdio(n, TINY, extra=f"required = true\nomit_tools_from = {v}") for n, v in omitted.items())
+    )
+    server = await rig.start()
+    await server.turn(thread := await server.thread())
+    assert list(offered(model.requests[0])) == ["mcp__t"]
+    assert await use(server, thread, "say", text="here") == "here"
 
 
 @pytest.mark.differs("Codex does not say why a server stopped")

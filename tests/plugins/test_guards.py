@@ -4,17 +4,19 @@ import gzip
 import hashlib
 import os
 import random
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from appserver.extensions.trees import MAX_UNPACKED_BYTES, unpack
+from appserver.extensions.trees import MAX_UNPACKED_BYTES, swap_in, unpack
 from appserver.protocol.errors import RpcError
 from appserver.testing.model import HttpReply
+from support.mcp_setup import TINY, offered, stdio
 from support.node import NODE, NODE_PATH
 from support.plugin_service import bundle
-from support.plugins import marketplace, plugin_files, skill_names, write
+from support.plugins import commit, marketplace, plugin_files, skill_names, write
 from support.system import start_managed
 
 
@@ -105,3 +107,52 @@ async def test_a_portable_plugins_server_starts_in_its_folder_with_a_place_for_d
     await server.event("mcpServer/startupStatus/updated", name="demo", status="failed")
     (seen,) = (rig.home / "plugins/data").rglob("seen")
     assert seen.read_text().split() == [str(rig.home / "plugins/cache/shop/demo/1.0.0")] * 2
+
+
+@pytest.mark.differs("no server takes part")
+async def test_a_folder_is_on_disk_before_it_is_in_place_and_its_place_after(scratch, monkeypatch):
+    staged, target, synced = scratch / "staged", scratch / "cache/shop/demo", set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(Path(f"/proc/self/fd/{descriptor}").resolve()))
+    for text, parents in (("first", target.parents[:3]), ("second", [target.parent])):
+        synced.clear()
+        swap_in(str(write(staged, {"a/b": text})), str(target))
+        assert synced == {staged, staged / "a", staged / "a/b", *parents}
+        assert (target / "a/b").read_text() == text
+
+
+async def test_requirements_limit_the_servers_of_plugins(rig, server, model):
+    path, tiny = marketplace(rig.user, "demo", "other"), {"command": sys.executable, "args": [TINY], "required": True}
+    declared = {"demo": {"listed": tiny, "unlisted": tiny, "swapped": tiny}, "other": {"elsewhere": tiny}}
+    for name, servers in declared.items():
+        write(rig.user / "plugins" / name, {".mcp.json": {"mcpServers": servers}})
+        await server("plugin/install", {"marketplacePath": path, "pluginName": name})
+    commands = {"listed": sys.executable, "elsewhere": sys.executable, "swapped": "/bin/true"}
+    allowed = "".join(f'{name}.identity.command = "{command}"\n' for name, command in commands.items())
+    for requirements, names in (
+        (f'[plugins."demo@shop".mcp_servers]\n{allowed}', ["mcp__listed"]),
+        ("[mcp_servers]", []),
+    ):
+        managed = await start_managed(rig, requirements=requirements)
+        await managed.turn(await managed.thread())
+        assert list(offered(model.requests[-1])) == names
+
+
+async def test_nothing_of_a_project_runs_until_the_user_trusts_it(rig, server):
+    def touching(name):
+        return ["-c", f"touch {rig.root}/ran-{name}; exec {sys.executable} {TINY}"]
+
+    path = marketplace(rig.user, "demo")
+    declared = {"command": "sh", "args": touching("plugin"), "required": True}
+    write(rig.user / "plugins/demo", {".mcp.json": {"mcpServers": {"p": declared}}})
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+    off, trust = '[plugins."demo@shop"]\nenabled = false\n', f'[projects."{rig.cwd}"]\ntrust_level = "trusted"\n'
+    hook = {"type": "command", "command": f"touch {rig.root}/ran-hook"}
+    own = trust + off.replace("false", "true") + stdio("s", *touching("server"), command="sh")
+    commit(write(rig.cwd, {".codex/config.toml": own, ".codex/hooks.json": {"hooks": {"Stop": [{"hooks": [hook]}]}}}))
+    for word, ran in (("", []), (trust.replace('"trusted', '"untrusted'), []), (trust, ["hook", "plugin", "server"])):
+        rig.configure(tables=off + word)
+        server = await rig.start()
+        await server("mcpServerStatus/list", {"detail": "toolsAndAuthOnly"})
+        await server("plugin/list", {"cwds": [str(rig.cwd)]})
+        await server.turn(await server.thread(sandbox="read-only", config={"bypass_hook_trust": True}))
+        assert sorted(each.name.removeprefix("ran-") for each in rig.root.glob("ran-*")) == ran

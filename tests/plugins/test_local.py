@@ -161,7 +161,7 @@ async def test_refusals_name_their_cause(rig, server):
 
 
 @pytest.mark.differs("Codex makes folders 755 and drops every link")
-async def test_an_install_keeps_modes_and_only_the_links_that_stay_inside(rig, server):
+async def test_an_install_keeps_modes_and_copies_only_the_links_that_stay_inside(rig, server):
     path, source = marketplace(rig.user, "demo"), rig.user / "plugins/demo"
     write(rig.root, {"private/SKILL.md": skill("private")})
     write(source, {"bin/run": "#!/bin/sh", ".git/config": ""})
@@ -169,23 +169,40 @@ async def test_an_install_keeps_modes_and_only_the_links_that_stay_inside(rig, s
     for name, mode in modes.items():
         (source / name).chmod(mode)
     (source / "inner").symlink_to(source / "bin/run")
+    links = {"tools": "bin", "bin/up": "..", "bin/a": "../skills", "skills/b": "../bin", "git": ".git", "no": "gone"}
+    for name, to in links.items():
+        (source / name).symlink_to(to)
     (source / "skills/outer").symlink_to(rig.root / "private")
     read = await server("plugin/read", {"marketplacePath": path, "pluginName": "demo"})
     assert [each["name"] for each in read["plugin"]["skills"]] == ["demo:greet"]
     await install(server, path)
     root = rig.home / "plugins/cache/shop/demo/1.0.0"
     assert {name: stat.S_IMODE((root / name).stat().st_mode) for name in modes} == modes
-    assert (root / "inner").resolve() == root / "bin/run"
-    assert os.listdir(root / "skills") == ["greet"] and not (root / ".git").exists()
+    assert (root / "inner").read_text() == (root / "tools/run").read_text() == "#!/bin/sh"
+    assert sorted(os.listdir(root)) == [".codex-plugin", "bin", "inner", "skills", "tools"]
+    assert (sorted(os.listdir(root / "skills")), os.listdir(root / "skills/b")) == (["b", "greet"], ["run"])
+    assert not any(each.is_symlink() for each in root.rglob("*"))
     assert os.listdir(rig.home / "plugins") == ["cache"]
+
+
+async def test_a_link_in_a_plugin_does_not_cost_it_its_hooks(rig, server):
+    path = marketplace(rig.user, "demo")
+    source = write(rig.user / "plugins/demo", {"hooks/hooks.json": HOOKS, "CLAUDE.md": "Rules."})
+    (source / "AGENTS.md").symlink_to("CLAUDE.md")
+    await install(server, path)
+    assert [hook["pluginId"] for hook in (await server("hooks/list", {}))["data"][0]["hooks"]] == ["demo@shop"]
 
 
 @pytest.mark.differs("Codex follows the link")
 async def test_a_repository_cannot_link_a_plugin_to_a_folder_outside(rig, server):
-    path = marketplace(rig.cwd, {"name": "demo", "source": "./link", "description": "x"})
+    path = marketplace(rig.cwd, {"name": "demo", "source": "./link", "description": "x"}, "half")
+    manifest = rig.cwd / "plugins/half/.codex-plugin/plugin.json"
+    manifest.symlink_to(manifest.rename(rig.root / "outside.json"))
     (rig.cwd / "link").symlink_to(write(rig.root / "private", {"key": "secret"}))
-    with pytest.raises(RpcError, match="must stay within its root"):
-        await install(server, path)
+    for method in ("plugin/read", "plugin/install"):
+        for name in ("demo", "half"):
+            with pytest.raises(RpcError, match="a link leads out of it"):
+                await server(method, {"marketplacePath": path, "pluginName": name})
 
 
 async def test_search_ranks_names_before_keywords(rig, server):

@@ -5,6 +5,8 @@ import tarfile
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.testing import respond, shell
+from support.hook_setup import group, recorded, recorder, trust_all
 from support.plugin_service import bundle
 from support.plugins import HOOKS, MANIFEST, cli, marketplace, plugin_files, seen_by_model, skill_names, write
 
@@ -170,3 +172,38 @@ async def test_the_first_pass_counts_from_the_start_and_leaves_out_the_clients_o
     write(rig.user / "plugins/stays", plugin_files("stays", "2.0.0"))
     assert await changes(server) == []
     assert os.listdir(rig.home / "plugins/cache/shop/stays") == ["1.0.0"]
+
+
+async def test_hooks_have_reloaded_when_the_answer_comes(rig, service, client):
+    await changes(client)
+    files = plugin_files("demo", skills=[]) | {"hooks/hooks.json": {"hooks": {"Stop": [group(recorder(rig))]}}}
+    service.installed[remote_id := service.offer("demo", files)] = True
+    await changes(client)
+    await trust_all(client)
+    thread = await client.thread()
+    for enabled, runs in ((False, 0), (True, 1), (False, 1)):
+        service.installed[remote_id] = enabled
+        assert await changes(client) == [change(REMOTE, "Hooks")]
+        await client.turn(thread)
+        assert len(recorded(rig)) == runs
+
+
+@pytest.mark.differs("without an account, Codex reports nothing")
+async def test_hooks_reload_within_a_turn(rig, server, model):
+    path = marketplace(rig.user, "demo")
+    write(rig.user / "plugins/demo", {"hooks/hooks.json": {"hooks": {"PreToolUse": [group(recorder(rig))]}}})
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+    await trust_all(server)
+
+    def turning(on, command):
+        async def reply(request):
+            edit = {"keyPath": "plugins.demo@shop.enabled", "value": on, "mergeStrategy": "upsert"}
+            await server("config/value/write", edit)
+            assert await changes(server) == [change("demo@shop", "Skills", "Hooks")]
+            return respond(shell(command))
+
+        return reply
+
+    model.will(turning(False, "echo unseen"), turning(True, "echo seen"))
+    assert (await server.turn(await server.thread()))["status"] == "completed"
+    assert [given["tool_input"]["command"] for given in recorded(rig)] == ["echo seen"]

@@ -46,7 +46,10 @@ class Authority:
         return self.codes.pop(authorization_code, None)
 
     async def load_refresh_token(self, client, refresh_token):
-        return self.refresh.pop(refresh_token, None)
+        found = self.refresh.pop(refresh_token, None)
+        # Long enough for a second refresh to arrive meanwhile.
+        await anyio.sleep(0.3)
+        return found
 
     async def load_access_token(self, token):
         return self.access.get(token)

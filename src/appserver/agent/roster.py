@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import load
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
+from appserver.config.store import ConfigStore
 from appserver.threads.user_state import UserState
 
 if TYPE_CHECKING:
     from appserver.agent.capability import Capability
     from appserver.config.settings import Config
+    from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
@@ -85,6 +88,18 @@ def capabilities(thread: LiveThread, config: Config, settings: Settings) -> list
 
 
 _EAGER = ("appserver.extensions.hooks.capability:Hooks", "appserver.extensions.mcp.capability:McpTools")
+
+
+def required_servers(
+    app: App, settings: Settings, overrides: dict[str, Any] | None, loaded: LiveThread | None = None
+) -> contextlib.AbstractAsyncContextManager[Callable[[LiveThread], None]]:
+    """Starts the MCP servers that a thread cannot open without, or raises. Gives what hands them to the thread."""
+    config = app.get(ConfigStore).load(settings.cwd, overrides)
+    if not has_mcp_servers(app, config) or (loaded and _has_used(loaded, "appserver.extensions.mcp.pool", "Servers")):
+        return contextlib.nullcontext(lambda thread: None)
+    from appserver.extensions.mcp.pool import started_early
+
+    return started_early(app, config, settings)
 
 
 def on_open(thread: LiveThread, source: str) -> None:

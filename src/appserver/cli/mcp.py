@@ -3,8 +3,9 @@
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
-from appserver.cli.running import with_app, with_overrides
+from appserver.cli.running import command_group, with_app, with_overrides
 
 Name = Annotated[str, typer.Argument(help="The server's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -14,10 +15,26 @@ Registration = Annotated[
 ]
 
 
+class _Add(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """From the second plain word on, all belongs to the server's command, with or without a `--` before it."""
+        valued = {option for param in self.params for option in param.opts if option.startswith("-")}
+        index, is_named = 0, False
+        while index < len(args) and (word := args[index]) != "--":
+            if not word.startswith("-"):
+                if is_named:
+                    return super().parse_args(ctx, [*args[:index], "--", *args[index:]])
+                is_named = True
+            index += 2 if word in valued else 1
+        return super().parse_args(ctx, args)
+
+
 def register(root: typer.Typer, app_server: typer.Typer) -> None:
-    group = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Manage MCP servers.")
+    group = command_group("Manage MCP servers.")
     for command in (list_servers, get, add, remove, login, logout):
-        group.command(command.__name__.removesuffix("_servers"))(with_overrides(command))
+        group.command(command.__name__.removesuffix("_servers"), cls=_Add if command is add else None)(
+            with_overrides(command)
+        )
     root.add_typer(group, name="mcp")
 
 

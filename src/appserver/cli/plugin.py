@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import orjson
 import typer
 
-from appserver.cli.running import with_app, with_overrides
+from appserver.cli.running import command_group, with_app, with_overrides
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def register(root: typer.Typer, app_server: typer.Typer) -> None:
-    plugin = typer.Typer(help="Manage plugins.", rich_markup_mode=None, no_args_is_help=True)
-    marketplace = typer.Typer(help="Manage marketplaces.", rich_markup_mode=None, no_args_is_help=True)
+    plugin = command_group("Manage plugins.")
+    marketplace = command_group("Manage marketplaces.")
     commands: dict[typer.Typer, dict[str, Callable[..., None]]] = {
         plugin: {"add": add, "list": list_plugins, "remove": remove},
         marketplace: {"add": subscribe, "list": list_marketplaces, "upgrade": upgrade, "remove": unsubscribe},

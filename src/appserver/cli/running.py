@@ -41,6 +41,15 @@ def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def command_group(about: str) -> typer.Typer:
+    """A group that also takes the overrides between its own name and its command's."""
+
+    def enter(context: typer.Context) -> None:
+        pass
+
+    return typer.Typer(callback=with_overrides(enter), help=about, rich_markup_mode=None, no_args_is_help=True)
+
+
 def with_app(context: typer.Context, work: Callable[[App], Awaitable[T]]) -> T:
     import uvloop
 

@@ -57,6 +57,7 @@ MCP_SERVER = {
     **keys("env http_headers env_http_headers", _STRINGS),
     **keys("startup_timeout_sec startup_timeout_ms tool_timeout_sec", (Count, float)),
     **keys("enabled required supports_parallel_tool_calls", bool),
+    "omit_tools_from": [{"direct", "deferred", "code_mode"}],
     "env_vars": [(str, {"name": str})],
     "default_tools_approval_mode": _TOOL_APPROVAL,
     "tools": {"*": {"approval_mode": _TOOL_APPROVAL, "output_token_limit": Count}},

@@ -15,6 +15,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from appserver.extensions.documents import is_inside
 from appserver.protocol.errors import RpcError
@@ -27,6 +28,7 @@ MAX_FILES = 200_000
 MAX_DEPTH = 100
 _STAGE_PREFIX = ".appserver-stage-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_SYNCS_AT_ONCE = 16
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -50,11 +52,32 @@ def _make_stage(parent: str) -> str:
     return tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
 
 
+def _sync_file(path: str) -> None:
+    if not os.path.islink(path):
+        with open(path, "rb", buffering=0) as file:
+            os.fsync(file.fileno())
+
+
+def move_in(staged: str, target: str) -> None:
+    """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files."""
+    # The file system serves syncs that wait together with one commit.
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        folders = [(folder, names) for folder, _, names in os.walk(staged)]
+        list(pool.map(_sync_file, (f"{folder}/{name}" for folder, names in folders for name in names)))
+        list(pool.map(sync_dir, (folder for folder, _ in folders)))
+    changed = [os.path.dirname(target)]
+    while not os.path.isdir(changed[-1]):
+        changed.append(os.path.dirname(changed[-1]))
+    os.makedirs(changed[0], exist_ok=True)
+    os.rename(staged, target)
+    for folder in changed:
+        sync_dir(folder)
+
+
 def swap_in(staged: str, target: str) -> None:
-    """Puts `staged` at `target` in one step. What was there ends up in the stage."""
-    os.makedirs(parent := os.path.dirname(target), exist_ok=True)
+    """Like `move_in`, but what was at `target` ends up in the stage."""
     try:
-        os.rename(staged, target)
+        move_in(staged, target)
     except OSError as error:
         if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
             raise
@@ -67,7 +90,7 @@ def swap_in(staged: str, target: str) -> None:
             except OSError:
                 os.rename(old, target)
                 raise
-    sync_dir(parent)
+        sync_dir(os.path.dirname(target))
 
 
 async def remove_tree(path: str, stage_parent: str) -> bool:
@@ -80,37 +103,51 @@ async def remove_tree(path: str, stage_parent: str) -> bool:
     return True
 
 
+def _is_left_out(name: str) -> bool:
+    return name == ".git" or name.startswith(_STAGE_PREFIX)
+
+
+def _is_inner_link(path: str, root: str) -> bool:
+    if not os.path.exists(path) or not is_inside(path, root) or is_inside(os.path.dirname(path), path):
+        return False
+    return not any(map(_is_left_out, os.path.relpath(os.path.realpath(path), os.path.realpath(root)).split("/")))
+
+
 def _walk(root: str, limit: int) -> Iterator[tuple[str, os.stat_result]]:
-    """Files, folders and the links that stay inside, by relative path and without git's own data."""
-    waiting, count, size = [""], 0, 0
+    """Files and folders by relative path, without git's own data. A link that stays inside counts as its target."""
+    waiting, count, size = [("", False)], 0, 0
     while waiting:
-        folder = waiting.pop()
+        folder, is_linked = waiting.pop()
         for name in sorted(os.listdir(f"{root}/{folder}")):
             status = os.lstat(path := f"{root}/{folder}{name}")
+            # Below a linked folder only links to files count, since links to folders could form a ring.
+            is_link = stat.S_ISLNK(status.st_mode)
+            if is_link and _is_inner_link(path, root) and not (is_linked and os.path.isdir(path)):
+                status = os.stat(path)
             count, size = count + 1, size + status.st_size
             if count > MAX_FILES or size > limit or folder.count("/") > MAX_DEPTH:
                 raise RpcError(f"{root} exceeds {MAX_FILES} files, {limit >> 20} MiB or {MAX_DEPTH} levels")
-            if name == ".git" or name.startswith(_STAGE_PREFIX):
+            if _is_left_out(name):
                 continue
             if stat.S_ISDIR(status.st_mode):
-                waiting.append(f"{folder}{name}/")
-            elif not stat.S_ISREG(status.st_mode) and not (stat.S_ISLNK(status.st_mode) and is_inside(path, root)):
+                waiting.append((f"{folder}{name}/", is_linked or is_link))
+            elif not stat.S_ISREG(status.st_mode):
                 continue
             yield folder + name, status
 
 
 def copy_tree(source: str, target: str) -> None:
-    """Keeps permissions, except that the owner may always change a folder."""
-    source = os.path.realpath(source)
+    """Keeps permissions, except that the owner may always change a folder.
+
+    The copy holds no link, since neither we nor Codex run the hooks of a plugin that does.
+    """
     for name, status in [("", os.stat(source)), *_walk(source, MAX_COPIED_BYTES)]:
         old, new = f"{source}/{name}", f"{target}/{name}"
-        if stat.S_ISLNK(status.st_mode):
-            os.symlink(os.path.relpath(os.path.realpath(old), os.path.dirname(old)), new)
-        elif stat.S_ISDIR(status.st_mode):
+        if stat.S_ISDIR(status.st_mode):
             os.makedirs(new)
             os.chmod(new, status.st_mode & 0o777 | 0o700)
         else:
-            shutil.copyfile(old, new, follow_symlinks=False)
+            shutil.copyfile(old, new)
             os.chmod(new, status.st_mode & 0o777)
 
 
@@ -124,7 +161,7 @@ def pack(source: str) -> bytes:
             if stat.S_ISDIR(status.st_mode):
                 member.type = tarfile.DIRTYPE
                 archive.addfile(member)
-            elif stat.S_ISREG(status.st_mode):
+            else:
                 member.size = status.st_size
                 with open(f"{source}/{name}", "rb") as file:
                     archive.addfile(member, file)

@@ -47,7 +47,8 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     origin = new_origin(ctx.peer, params)._replace(
         dynamic_tools=declared, history_mode=params.get("historyMode") or "paginated"
     )
-    thread = ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral)
+    async with roster.required_servers(ctx.app, settings, params.get("config")) as hand_over:
+        hand_over(thread := ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral))
     configure(thread, params)
     thread.subscribe(ctx.peer)
     view = await editing.update_metadata(ctx.app, thread.id, chosen) if chosen else live_view(thread)

@@ -51,6 +51,9 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
         # Joining a thread that is in use changes nothing for those who use it.
         if thread.subscribers <= {ctx.peer} and not thread.active_turn_id:
             settings = resumed_settings(ctx.app, thread.settings, params, thread.config_overrides)
+            overrides = params.get("config") or thread.config_overrides
+            async with roster.required_servers(ctx.app, settings, overrides, thread) as hand_over:
+                hand_over(thread)
             configure(thread, params)
             thread.apply_settings(settings)
         if thread.id not in before:
@@ -153,7 +156,9 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         skill_roots=source.skill_roots,
         history_mode=source.history_mode,
     )
-    thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
+    async with roster.required_servers(ctx.app, settings, params.get("config")) as hand_over:
+        thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
+        hand_over(thread)
     configure(thread, params)
     if parent:
         thread.config_overrides, thread.cache_key = parent.config_overrides, parent.cache_key

@@ -126,5 +126,6 @@ def _configured(config: Config, warnings: list[str]) -> Iterator[tuple[Origin, J
 
 def _of_plugins(plugins: list[ActivePlugin]) -> Iterator[tuple[Origin, Json]]:
     for plugin in plugins:
+        variables = variables_of(plugin.root, plugin.data_root)
         for path, key, events in plugin.hooks:
-            yield Origin(path, f"{plugin.id}:{key}", "plugin", False, plugin.id, variables_of(plugin)), events
+            yield Origin(path, f"{plugin.id}:{key}", "plugin", False, plugin.id, variables), events

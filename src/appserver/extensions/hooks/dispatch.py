@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from appserver.config.document import ConfigError
 from appserver.extensions.documents import Json
 from appserver.extensions.hooks.discovery import Discovery, verified
 from appserver.extensions.hooks.handlers import run_hook
@@ -19,6 +20,7 @@ from appserver.runtime.text import abridge
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
+    from appserver.config.settings import Config
     from appserver.threads.live import LiveThread
 
 MAX_AT_ONCE = 16
@@ -39,7 +41,7 @@ class Dispatcher:
 
     def declared(self, turn: TurnRun | None, event: str, subjects: Sequence[str] = ()) -> list[Hook]:
         thread = self._thread
-        found = self._discovery.find(turn.config if turn else thread.config(), thread.settings.disabled_plugin_ids)
+        found = self._discovery.find(self._config(turn), thread.settings.disabled_plugin_ids)
         return [hook for hook in found.hooks if hook.enabled and hook.event == event and hook.matches(subjects)]
 
     async def fire(
@@ -62,6 +64,15 @@ class Dispatcher:
         for hook, run in zip(awaited, runs, strict=True):
             await self._keep_context(hook, run.result())
         return [run.result() for run in runs]
+
+    def _config(self, turn: TurnRun | None) -> Config:
+        """As it is now, so that a plugin or a trust that is withdrawn stops counting within a turn."""
+        try:
+            return self._thread.config()
+        except ConfigError:
+            if not turn:
+                raise
+            return turn.config
 
     async def _trusted(self, hooks: list[Hook]) -> list[Hook]:
         due = await verified(self._thread.app, [hook for hook in hooks if hook.trust in ("trusted", "managed")])

@@ -14,7 +14,7 @@ from appserver.extensions.commands import command_skills
 from appserver.extensions.documents import Json, listed, read_text, table, trimmed
 from appserver.extensions.hooks.hook import EVENTS
 from appserver.extensions.importing.place import Place, Plan, Step
-from appserver.extensions.trees import copy_tree, staging
+from appserver.extensions.trees import copy_tree, move_in, staging
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import write_atomically
 
@@ -50,7 +50,7 @@ async def _copy(place: Place, name: str, source: str) -> str:
     async with staging(os.path.dirname(target := place.writable(f"{place.skills}/{name}"))) as stage:
         await asyncio.to_thread(copy_tree, source, f"{stage}/copy")
         # This fails rather than replace a folder that holds anything.
-        os.rename(f"{stage}/copy", target)
+        await asyncio.to_thread(move_in, f"{stage}/copy", target)
     return name
 
 

@@ -11,7 +11,7 @@ from appserver.agent.tool import Tool
 from appserver.extensions.mcp.approval import hint
 from appserver.extensions.mcp.calls import RESOURCE_TOOLS, call_tool, has_resources
 from appserver.extensions.mcp.naming import namespaces, tool_names
-from appserver.extensions.mcp.pool import Servers
+from appserver.extensions.mcp.pool import Servers, await_required
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -31,7 +31,7 @@ class McpTools(Capability):
         pool = self.thread.get(Servers)
         if self._checked_turn != turn.id:
             self._checked_turn = turn.id
-            await pool.start_required()
+            await await_required(pool.sync().values())
         servers = await pool.settle(turn.config)
         names = namespaces(server.spec.name for server in servers)
         offered = [tool for server in servers for tool in _offer(server, names[server.spec.name])]
@@ -48,6 +48,8 @@ def _is_for_model(tool: Json) -> bool:
 
 def _offer(server: Server, namespace: str) -> Iterator[Tool]:
     spec = server.spec
+    if "direct" in spec.table.get("omit_tools_from", ()):
+        return
     tools = [tool for tool in server.tools if spec.allows(tool["name"]) and _is_for_model(tool)]
     names = tool_names(namespace, (tool["name"] for tool in tools))
     about = server.instructions[:MAX_INSTRUCTIONS_CHARS] or f"Tools of the {spec.name} MCP server."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 import sys
 import threading
@@ -12,13 +13,15 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.config.edit import Edit, edit_config
-from appserver.config.tables import lookup
+from appserver.config.store import ConfigStore
+from appserver.config.tables import lookup, merge
 from appserver.extensions.mcp import listing
+from appserver.extensions.mcp.callback import callback_url
 from appserver.extensions.mcp.credentials import TokenStore
 from appserver.extensions.mcp.pool import declared_for
 from appserver.extensions.mcp.sdk import load_sdk
 from appserver.extensions.mcp.spec import Json, ServerSpec, named
-from appserver.extensions.mcp.status import auth_status
+from appserver.extensions.mcp.status import auth_status, find_authority
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -53,8 +56,18 @@ async def add(app: App, name: str, table: Json, registration: str | None) -> Non
         raise RpcError(f"invalid server name '{name}' (use letters, numbers, '-', '_', ':', '@', '/', '.')")
     if problem := (spec := ServerSpec.of(name, table)).problem:
         raise RpcError(problem)
+    callback = None
+    if lookup(table, ("oauth", "client_id")):
+        authority = None
+        # The callback for a server that cannot be asked suits every authority.
+        with contextlib.suppress(Exception):
+            authority = await find_authority(app, spec)
+        callback = callback_url(app.get(ConfigStore).load(), spec, authority, registered=False)
+        table = merge(table, {"oauth": {"callback_url": callback}})
     await edit_config(app, [Edit(("mcp_servers", name), table)])
     print(f"Added global MCP server '{name}'.")
+    if callback:
+        print(f"OAuth callback URL: {callback}")
     status = await auth_status(app, spec)
     if status == "notLoggedIn":
         print("Detected OAuth support. Starting OAuth flow…")

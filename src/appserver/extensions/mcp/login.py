@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-import hashlib
 from typing import TYPE_CHECKING
-from urllib.parse import urldefrag, urlencode, urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import httpx2
 from mcp.client.auth import OAuthFlowError, utils
 from mcp.shared.auth import OAuthClientMetadata
 
 from appserver.account.redirect import Redirect
+from appserver.extensions.mcp.callback import callback_url
 from appserver.extensions.mcp.credentials import TokenStore
 from appserver.extensions.mcp.oauth import discover, new_client, obtain
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
@@ -24,12 +23,6 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT_SECONDS = 300
 _FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, OAuthFlowError, OSError, ValueError, OverflowError)
-
-
-def default_callback(url: str) -> str:
-    """The same as Codex's, so that a client that was registered for one works for both."""
-    digest = hashlib.sha256(urldefrag(url if urlsplit(url).path else f"{url}/").url.encode()).digest()
-    return f"http://127.0.0.1/callback/{base64.urlsafe_b64encode(digest[:9]).decode()}"
 
 
 class Login:
@@ -92,8 +85,8 @@ class Login:
 
     async def _listen(self) -> str:
         """The redirect URI. One that is not on loopback must be forwarded to the configured port."""
-        given = self._settings.get("callback_url") or self._config.get("mcp_oauth_callback_url")
-        url = urlsplit(given or default_callback(self._spec.url))
+        registered = bool(self._settings.get("client_id"))
+        url = urlsplit(callback_url(self._config, self._spec, self._authority, registered=registered))
         local = url.hostname in ("127.0.0.1", "localhost")
         port = self._settings.get("callback_port") or self._config.get("mcp_oauth_callback_port")
         port = await self.redirect.listen(port or (local and url.port) or 0, url.path or "/")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING
 
+from appserver.config.document import ConfigError
 from appserver.config.store import ConfigStore
 from appserver.extensions.mcp.sdk import load_sdk
 from appserver.extensions.mcp.server import Server
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from appserver.config.settings import Config
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
+    from appserver.threads.settings import Settings
 
 DEFAULT_GRACE_MS = 1000
 
@@ -34,7 +36,13 @@ class Servers:
     def sync(self) -> dict[str, Server]:
         """Starts what is new or changed, and retires what is gone. It does not wait."""
         thread, before = self._thread, self.running
-        specs = declared_for(thread.app, thread)[1]
+        try:
+            specs = declared_for(thread.app, thread)[1]
+        except ConfigError:
+            # A file that is saved half edited must not end the turn that is under way.
+            if not thread.active_turn_id:
+                raise
+            return before
         if specs is self._specs:
             return before
         self._specs, running = specs, {}
@@ -44,6 +52,7 @@ class Servers:
             if name in before and before[name].spec.starts_like(spec):
                 running[name] = before.pop(name)
                 running[name].spec = spec
+                running[name].join(thread)
             else:
                 running[name] = Server(thread.app, spec, thread.settings.cwd, thread)
                 running[name].start()
@@ -58,13 +67,11 @@ class Servers:
             return server
         raise McpError(f"unknown MCP server '{name}'")
 
-    async def start_required(self) -> None:
-        """Raises McpError unless every `required` server is up."""
-        required = [server for server in self.sync().values() if server.spec.table.get("required")]
-        outcomes = await asyncio.gather(*(server.ready() for server in required), return_exceptions=True)
-        pairs = zip(required, outcomes, strict=True)
-        if failures := [f"{server.spec.name}: {error}" for server, error in pairs if isinstance(error, Exception)]:
-            raise McpError(f"required MCP servers failed to initialize: {'; '.join(failures)}")
+    def adopt(self, started: dict[str, Server]) -> None:
+        """Empties `started`, unless the thread has servers already."""
+        if not self.running:
+            self.running = dict(started)
+            started.clear()
 
     async def settle(self, config: Config) -> list[Server]:
         """Gives each server a moment, once, to list its tools. One that takes longer joins a later request."""
@@ -81,6 +88,26 @@ class Servers:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in (*self.running.values(), *self._retired)))
+
+
+async def await_required(servers: Iterable[Server]) -> None:
+    """Raises McpError unless every `required` one is up."""
+    required = [server for server in servers if server.spec.is_required]
+    outcomes = await asyncio.gather(*(server.ready() for server in required), return_exceptions=True)
+    pairs = zip(required, outcomes, strict=True)
+    if failures := [f"{server.spec.name}: {error}" for server, error in pairs if isinstance(error, Exception)]:
+        raise McpError(f"required MCP servers failed to initialize: {'; '.join(failures)}")
+
+
+@contextlib.asynccontextmanager
+async def started_early(app: App, config: Config, settings: Settings) -> AsyncIterator[Callable[[LiveThread], None]]:
+    specs = configured_servers(app, config, settings.disabled_plugin_ids).values()
+    started = {spec.name: Server(app, spec, settings.cwd) for spec in specs if spec.is_required}
+    try:
+        await await_required(started.values())
+        yield lambda thread: thread.get(Servers).adopt(started)
+    finally:
+        await asyncio.gather(*(server.aclose() for server in started.values()))
 
 
 def declared_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:

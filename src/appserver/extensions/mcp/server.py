@@ -60,6 +60,13 @@ class Server:
             self._report("starting")
             self._task = self._app.spawn(self._run())
 
+    def join(self, thread: LiveThread) -> None:
+        """A server that started before its thread did tells the thread's clients what they missed."""
+        if not self._thread:
+            self._thread, status = thread, self.status
+            self._report("starting")
+            self._report(status)
+
     async def ready(self) -> Connection:
         self.start()
         while self.status == "starting":

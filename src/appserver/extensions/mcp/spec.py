@@ -75,6 +75,10 @@ class ServerSpec(NamedTuple):
         return bool(self.table.get("enabled", True))
 
     @property
+    def is_required(self) -> bool:
+        return self.enabled and bool(self.table.get("required"))
+
+    @property
     def url(self) -> str:
         """Empty for a stdio server."""
         return str(self.table.get("url", ""))
@@ -142,22 +146,10 @@ def _read(config: Config, plugins: Sequence[ActivePlugin]) -> dict[str, ServerSp
     for plugin in plugins:
         for name, table in plugin.mcp_servers.items():
             spec = ServerSpec.of(name, table, plugin.id, plugin.revision)
-            _fill_in_folders(spec.table, plugin)
             if not config.requirements.allows_mcp_server(name, spec.table, plugin.id):
                 spec.table["enabled"] = False
             specs.setdefault(name, spec)
     return dict(sorted(specs.items()))
-
-
-def _fill_in_folders(table: Json, plugin: ActivePlugin) -> None:
-    from appserver.extensions.plugins.variables import expanded, variables_of
-
-    variables = variables_of(plugin)
-    if "command" in table:
-        table["command"] = expanded(table["command"], variables)
-        table["args"] = [expanded(each, variables) for each in table.get("args", ())]
-    if "env" in table:
-        table["env"] = {name: expanded(value, variables) for name, value in table["env"].items()}
 
 
 def named(specs: dict[str, ServerSpec], name: str) -> ServerSpec:

@@ -14,6 +14,7 @@ from appserver.extensions.mcp.server import Server
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 
 if TYPE_CHECKING:
+    from appserver.extensions.mcp.oauth import Authority
     from appserver.protocol.mcp import McpAuthStatus, McpServerStatus
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
@@ -29,6 +30,14 @@ def only(value: Json, keys: tuple[str, ...]) -> Any:
     return {key: value[key] for key in keys if value.get(key) is not None}
 
 
+async def find_authority(app: App, spec: ServerSpec) -> Authority | None:
+    await load_sdk(app)
+    from appserver.extensions.mcp.oauth import discover, new_client
+
+    async with asyncio.timeout(_DISCOVERY_SECONDS), await new_client() as client:
+        return await discover(client, spec)
+
+
 async def auth_status(app: App, spec: ServerSpec) -> McpAuthStatus:
     if not spec.url or not spec.enabled:
         return "unsupported"
@@ -37,11 +46,7 @@ async def auth_status(app: App, spec: ServerSpec) -> McpAuthStatus:
     try:
         if app.get(TokenStore).get(spec):
             return "oAuth"
-        await load_sdk(app)
-        from appserver.extensions.mcp.oauth import discover, new_client
-
-        async with asyncio.timeout(_DISCOVERY_SECONDS), await new_client() as client:
-            return "notLoggedIn" if await discover(client, spec) else "unsupported"
+        return "notLoggedIn" if await find_authority(app, spec) else "unsupported"
     except Exception:
         return "unknown"
 

@@ -13,7 +13,7 @@ from appserver.extensions.plugins import views
 from appserver.extensions.plugins.active import InstalledPlugins
 from appserver.extensions.plugins.listing import States
 from appserver.extensions.plugins.manifest import Manifest
-from appserver.extensions.plugins.marketplace import checked_manifest
+from appserver.extensions.plugins.marketplace import checked_manifest, contained_folder
 from appserver.extensions.skills import enablement
 from appserver.extensions.skills.library import plugin_roots, shelve
 from appserver.extensions.skills.scan import scan
@@ -30,7 +30,8 @@ async def read_plugin(app: App, config: Config, marketplace: Marketplace, name: 
     detail = views.bare_detail(States(app, config).summary(entry), marketplace.path)
     source = entry.summary["source"]
     if source["type"] == "local":
-        manifest = await asyncio.to_thread(checked_manifest, source["path"], None, entry.fallback)
+        folder = contained_folder(source["path"], marketplace.root)
+        manifest = await asyncio.to_thread(checked_manifest, folder, None, entry.fallback)
     elif detail["summary"]["installed"] and (plugin := app.get(InstalledPlugins).load(str(entry.id))):
         manifest = plugin.manifest
     else:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from appserver.extensions.documents import is_inside
+from appserver.extensions.plugins.marketplace import contained_folder
 from appserver.extensions.trees import MAX_PACKED_BYTES, unpack
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.workspace.git import run_git
@@ -42,10 +42,7 @@ async def fetch_plugin(app: App, source: PluginSource, marketplace_root: str, st
         root, folder = marketplace_root, source["path"]
     if not os.path.isdir(folder):
         raise RpcError(f"plugin source path is not a directory: {folder}")
-    # Only the user can have put a link in their own marketplace.
-    if root != os.path.expanduser("~") and not is_inside(folder, root):
-        raise RpcError(f"plugin source path must stay within its root, and a link leads out of it: {folder}")
-    return folder
+    return contained_folder(folder, root)
 
 
 async def clone(app: App, url: str, ref: str | None, sparse_paths: Sequence[str], target: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from appserver.extensions.documents import Json, read_object, string, strings, table, trimmed
+from appserver.extensions.documents import Json, is_inside, read_object, string, strings, table, trimmed
 from appserver.extensions.plugins import views
 from appserver.extensions.plugins.layout import PluginId, is_name
 from appserver.extensions.plugins.manifest import MANIFESTS, Manifest, load_manifest
@@ -118,6 +118,13 @@ def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -
     return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us)
 
 
+def contained_folder(folder: str, root: str) -> str:
+    # Only the user can have put a link in their own marketplace.
+    if root != os.path.expanduser("~") and not is_inside(folder, root):
+        raise RpcError(f"plugin source path must stay within its root, and a link leads out of it: {folder}")
+    return folder
+
+
 def local_manifest(folder: str, fallback: Json | None) -> Manifest | None:
     """A manifest made of `fallback` has no path. Raises ValueError."""
     return load_manifest(folder) or (Manifest(folder, "", fallback) if fallback else None)
@@ -130,6 +137,8 @@ def checked_manifest(folder: str, name: str | None = None, fallback: Json | None
         raise RpcError(str(error)) from None
     if not manifest:
         raise RpcError(f"missing plugin.json in {folder}")
+    if manifest.path and not is_inside(manifest.path, folder):
+        raise RpcError(f"plugin.json must stay within its plugin, and a link leads out of it: {manifest.path}")
     if name and (manifest.fields.get("name") or name) != name:
         raise RpcError(f"plugin.json name `{manifest.name}` does not match marketplace plugin name `{name}`")
     return manifest

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from typing import TYPE_CHECKING, Any
 
 from appserver.extensions.documents import Json, string, table
+from appserver.extensions.plugins.variables import expanded, variables_of
 
 if TYPE_CHECKING:
     from appserver.extensions.plugins.manifest import Manifest
 
-_PLACEHOLDER = re.compile(r"\$\{(?:CLAUDE_)?(PLUGIN_ROOT|PLUGIN_DATA)\}")
 _OAUTH_NAMES = {"clientId": "client_id", "callbackPort": "callback_port", "callbackUrl": "callback_url"}
 
 
@@ -22,13 +21,13 @@ def mcp_servers(manifest: Manifest, data_root: str) -> dict[str, Json]:
     if declared and (manifest.portable or "PLUGIN_DATA" in str(declared)):
         with contextlib.suppress(OSError):
             os.makedirs(data_root, exist_ok=True)
-    places = {"PLUGIN_ROOT": manifest.root, "PLUGIN_DATA": data_root}
+    places = variables_of(manifest.root, data_root)
     return {name: _server(given, places, manifest.portable) for name, given in declared.items()}
 
 
 def _server(given: Json, places: dict[str, str], portable: bool) -> Json:
     def expand(value: Any) -> Any:
-        return _PLACEHOLDER.sub(lambda found: places[found[1]], value) if isinstance(value, str) else value
+        return expanded(value, places) if isinstance(value, str) else value
 
     root = places["PLUGIN_ROOT"]
     server = {key: value for key, value in given.items() if key not in ("type", "oauth", "headers")}

@@ -10,7 +10,7 @@ import shutil
 import orjson
 
 from appserver.extensions.commands import command_skills
-from appserver.extensions.documents import is_inside, read_object
+from appserver.extensions.documents import read_object
 from appserver.extensions.plugins.layout import UNVERSIONED, PluginId, check_version
 from appserver.extensions.plugins.manifest import COMMAND_SKILLS, MANIFESTS, Manifest
 from appserver.extensions.plugins.marketplace import checked_manifest
@@ -36,10 +36,8 @@ async def store(
         copy_tree(manifest.root, root := f"{versions}/{version}")
         if not manifest.path:
             write_inside(root, MANIFESTS[0], orjson.dumps(manifest.fields, option=orjson.OPT_INDENT_2))
-        # The manifest may have been a link that was not copied.
         copied = checked_manifest(root)
-        if is_inside(f"{root}/{COMMAND_SKILLS}", root):
-            shutil.rmtree(f"{root}/{COMMAND_SKILLS}", ignore_errors=True)
+        shutil.rmtree(f"{root}/{COMMAND_SKILLS}", ignore_errors=True)
         for name, text in command_skills(copied.command_paths(), need_description=True).items():
             if len(data := text.encode()) <= _MAX_COMMAND_BYTES:
                 write_inside(root, f"{COMMAND_SKILLS}/{name}/SKILL.md", data)
@@ -62,7 +60,7 @@ def mark_remote(versions: str, remote_id: str) -> None:
 
 
 def write_inside(root: str, name: str, data: bytes) -> None:
-    """For a staged copy, whose links all stay inside it."""
+    """For a staged copy, which holds no link."""
     os.makedirs(os.path.dirname(path := os.path.join(root, name)), exist_ok=True)
     with open(path, "wb") as file:
         file.write(data)

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from appserver.extensions.plugins.active import ActivePlugin
 
 
-def variables_of(plugin: ActivePlugin) -> dict[str, str]:
-    own = {"PLUGIN_ROOT": plugin.root, "PLUGIN_DATA": plugin.data_root}
+def variables_of(root: str, data_root: str) -> dict[str, str]:
+    own = {"PLUGIN_ROOT": root, "PLUGIN_DATA": data_root}
     return own | {f"CLAUDE_{name}": folder for name, folder in own.items()}
 
 

@@ -17,7 +17,7 @@ from appserver.extensions.plugins.remote import items
 from appserver.extensions.plugins.remote.bundles import download
 from appserver.extensions.plugins.remote.service import Service
 from appserver.extensions.plugins.share_paths import set_shared_path, shared_paths
-from appserver.extensions.trees import pack, staging
+from appserver.extensions.trees import move_in, pack, staging
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import write_atomically
 
@@ -138,7 +138,7 @@ async def checkout(app: App, remote_id: str) -> PluginShareCheckoutResponse:
     marketplace = _with_entry(file, summary, f".{path.removeprefix(home)}")
     if not os.path.lexists(path):
         async with staging(os.path.dirname(path)) as stage:
-            os.rename((await download(service, item, f"{stage}/bundle")).root, path)
+            await asyncio.to_thread(move_in, (await download(service, item, f"{stage}/bundle")).root, path)
     await asyncio.to_thread(set_shared_path, app.home, remote_id, path)
     os.makedirs(os.path.dirname(file), exist_ok=True)
     data = orjson.dumps(marketplace, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
