@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
+_POOL = "appserver.extensions.mcp.pool"
+
 
 def _always(thread: LiveThread, config: Config) -> bool:
     return True
@@ -38,7 +40,7 @@ def _has_used(thread: LiveThread, module: str, capability: str) -> object:
 
 def _has_mcp_servers(thread: LiveThread, config: Config) -> object:
     """Servers that are no longer configured count until they have been stopped."""
-    return has_mcp_servers(thread.app, config) or _has_used(thread, "appserver.extensions.mcp.pool", "Servers")
+    return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers")
 
 
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
@@ -95,11 +97,10 @@ def required_servers(
 ) -> contextlib.AbstractAsyncContextManager[Callable[[LiveThread], None]]:
     """Starts the MCP servers that a thread cannot open without, or raises. Gives what hands them to the thread."""
     config = app.get(ConfigStore).load(settings.cwd, overrides)
-    if not has_mcp_servers(app, config) or (loaded and _has_used(loaded, "appserver.extensions.mcp.pool", "Servers")):
+    if not has_mcp_servers(app, config) or (loaded and _has_used(loaded, _POOL, "Servers")):
         return contextlib.nullcontext(lambda thread: None)
-    from appserver.extensions.mcp.pool import started_early
-
-    return started_early(app, config, settings)
+    starting: contextlib.AbstractAsyncContextManager[Any] = load(f"{_POOL}:started_early")(app, config, settings)
+    return starting
 
 
 def on_open(thread: LiveThread, source: str) -> None:
