@@ -307,3 +307,23 @@ async def test_codex_migrates_a_legacy_thread_that_went_on_here(rig, model):
         seen = await read(server, thread)
         assert (seen["historyMode"], prompts(seen)) == ("paginated", ["one", "edit it"])
         assert kinds(seen["turns"][1]) == kinds(turn)
+
+
+async def test_reverting_a_shell_command_takes_no_other_turn_from_codex_s_model(rig, server, model):
+    thread, _ = await chat(server, "one", "two")
+    await server("thread/shellCommand", {"threadId": thread, "command": "echo regretted"})
+    await ended(server, thread, 3)
+    await server("thread/rollback", {"threadId": thread, "numTurns": 1})
+    await server.close()
+    await go_on(await start(rig, "0.173"), thread, "three")
+    assert (heard(model), "regretted" in prompt(model.requests[-1])) == (["one", "two", "three"], False)
+
+
+async def test_a_turn_of_ours_that_codex_reverts_stays_gone(rig, server, model):
+    thread, turns = await chat(server, "one", "regretted")
+    await server.close()
+    await resume(codex := await start(rig, "0.173"), thread)
+    await codex("thread/revert", {"threadId": thread, "beforeTurnId": turns[1]})
+    await codex.close()
+    await go_on(await rig.start(), thread, "two")
+    assert heard(model) == ["one", "two"]

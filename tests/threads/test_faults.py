@@ -229,3 +229,14 @@ async def test_items_that_no_provider_knows_are_kept_from_the_model(rig, server,
     await resume(server, thread)
     await server.turn(thread, "again")
     assert ({item["type"] for item in model.requests[-1]["input"]}, heard(model)) == ({"message"}, ["hello", "again"])
+
+
+async def test_a_turn_that_ends_late_does_not_cut_the_next_short(rig, server):
+    thread, path = write_rollout(rig)
+    events = [("task_started", "a"), ("task_started", "b"), ("turn_aborted", "a"), ("user_message", "b")]
+    with path.open("ab") as file:
+        for kind, turn in (*events, ("task_complete", "b")):
+            file.write(line("event_msg", {"type": kind, "turn_id": turn, "message": "late"}))
+    forked = await fork(server, thread, lastTurnId="b")
+    assert [(turn["id"], turn["status"]) for turn in forked["turns"][1:]] == [("a", "interrupted"), ("b", "completed")]
+    assert prompts(forked) == ["hello", "late"]

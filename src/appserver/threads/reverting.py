@@ -33,8 +33,9 @@ async def revert(thread: LiveThread, choose: Callable[[StoredThread], list[Span]
     if not dropped:
         return
     turn_ids, context = [span.turn["id"] for span in dropped], thread.history.context
-    asked = sum(item.get("role") == "user" for item in context[len(left) :])
-    is_countable = asked == len(turn_ids) and context[: len(left)] == left
+    asked = [item for item in context[len(left) :] if item.get("role") == "user"]
+    # Codex counts back over what the user typed, so a turn with only a tagged message would cost it the one before.
+    is_countable = len(asked) == len(turn_ids) and all(map(_is_typed, asked)) and context[: len(left)] == left
     thread.commit(records.Reverted(turn_ids, None if is_countable else left))
     thread.history.context = left
     thread.app.get(ReadStates).reverted(thread.id, turn_ids)
@@ -44,3 +45,7 @@ async def revert(thread: LiveThread, choose: Callable[[StoredThread], list[Span]
         last: Any = earlier.usage["last"] if earlier else dict.fromkeys(usage["last"], 0)
         thread.commit(records.UsageCounted(earlier.turn_id if earlier else turn_ids[0], {**usage, "last": last}))
     await thread.sync()
+
+
+def _is_typed(message: dict[str, Any]) -> bool:
+    return not any(part.get("text", "").lstrip().startswith(("<", "#")) for part in message["content"])

@@ -37,8 +37,14 @@ class Decoder:
         self.turn_ids: list[str] = []
         self._turn: Any = None
         self._implied = False
+        # Codex's review marks no start of its own. A second turn begins inside it, and both end with one line.
+        self._in_review = False
         self._last_item: Json = {}
         self._last_message: list[Json] = []
+
+    @property
+    def is_in_turn(self) -> bool:
+        return self._turn is not None
 
     def decode(self, kind: str, data: bytes, position: int) -> list[records.Record]:
         """Nothing, for a line that cannot be read."""
@@ -99,7 +105,8 @@ class Decoder:
             turn["startedAt"] = turn["startedAt"] or begun["startedAt"]
             if status == "completed" and self._last_message:
                 turn |= {"items": self._last_message, "itemsView": "summary"}
-        self._turn = None
+        if turn["id"] == begun.get("id") or self._in_review:
+            self._turn, self._in_review = None, False
         return records.TurnEnded(turn | ours if ours else turn)
 
     def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
@@ -111,6 +118,8 @@ class Decoder:
             return tuple.__new__(records.ItemStarted, fields)
         if item["type"] == "agentMessage":
             self._last_message = [fields[1]]
+        elif item["type"] == "enteredReviewMode":
+            self._in_review = True
         return tuple.__new__(records.ItemCompleted, fields)
 
     def _legacy_item(self, event: Json, position: int) -> list[records.Record]:
@@ -120,6 +129,7 @@ class Decoder:
         if item["type"] == "userMessage" and (self._implied or not self._turn):
             found.append(self.start({"turn_id": f"rollout-{position}"}, implied=True))
         elif item["type"] == "enteredReviewMode" and not self._turn:
+            self._in_review = True
             found.append(self.start({"turn_id": event.get("turn_id") or f"rollout-{position}"}, implied=True))
         last = self._last_item
         if item["type"] == last.get("type") == "reasoning":

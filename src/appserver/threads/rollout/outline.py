@@ -123,6 +123,10 @@ class Outline:
                         self.running[command] = int(ours), data
                     else:
                         self.running.pop(command, None)
+            elif kind == "session_meta":
+                # Codex's revert cuts at a turn's first line, which leaves what was saved ahead of that turn.
+                self.accepted.clear()
+                self.queued.clear()
             elif kind == "compacted":
                 self.compactions.append(position)
             elif kind in CONTEXT_KINDS:
@@ -160,12 +164,16 @@ class Outline:
                 self._open_id = b'"turn_id":%s' % orjson.dumps(turn["id"])
                 self._open.usage = self.usage
                 self.spans.append(self._open)
-            # In Codex's reviews a second turn begins inside the first, and only one of them ends, under the first's id.
-            case records.TurnEnded(turn) if span := self.by_id.get(turn["id"]) or self._open:
-                span.turn = turn if turn["id"] == span.turn["id"] else {**turn, "id": span.turn["id"]}
+            case records.TurnEnded(turn):
                 self.accepted.pop(turn["id"], None)
-                if self._open:
-                    for each in (span, self._open):
+                # A turn's end may come late, inside the next one.
+                closed = None if self.decoder.is_in_turn else self._open
+                if span := self.by_id.get(turn["id"]):
+                    span.turn = turn
+                elif closed:
+                    closed.turn = {**turn, "id": closed.turn["id"]}
+                if closed:
+                    for each in (span or closed, closed):
                         each.end, each.end_ordinal = self.end, ordinal + 1
                     self._open, self._open_id = None, b"\0"
             case records.ItemCompleted(turn_id, _) if span := self.by_id.get(turn_id):
