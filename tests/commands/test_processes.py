@@ -207,14 +207,14 @@ async def test_commands_leave_no_descriptor_open(rig, server):
 
 
 @pytest.mark.differs("no server takes part")
-@pytest.mark.parametrize("options", ["", "marked=True, terminal=process.TerminalSize()"])
+@pytest.mark.parametrize("options", ["", "terminal=process.TerminalSize()"])
 async def test_a_process_ends_though_we_die_before_we_learn_its_id(options):
     sleeper = Sleeper()
     program = f"""
 import os, sys
 from appserver.workspace import process
 process.Child = lambda *_: (sys.stdin.read(), os._exit(0))
-process.Processes(None).spawn(["sh", "-c", "trap '' HUP; {sleeper}; :"], {options})
+process.Processes(None).spawn(["sh", "-c", "trap '' HUP; {sleeper} &"], {options})
 """
     parent = await asyncio.create_subprocess_exec(sys.executable, "-c", program, stdin=asyncio.subprocess.PIPE)
     await until(sleeper.count, seconds=30)

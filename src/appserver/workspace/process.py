@@ -145,7 +145,7 @@ class Processes:
         A `contained` one takes its descendants with it, so they need not be searched for.
         """
         mark = None
-        if marked:
+        if marked or terminal:
             self._mark = self._mark or f"{os.urandom(8).hex()}."
             mark = f"{self._mark}{next(self._numbers)}."
             env = {**(os.environ if env is None else env), reaper.MARK: mark}
@@ -165,7 +165,7 @@ class Processes:
                 output = connect(*os.pipe())
                 source = (None, subprocess.DEVNULL) if no_input else connect(*reversed(os.pipe()))
             errors = (None, output[1]) if terminal or merged else connect(*os.pipe())
-            # We may die before we learn the process's id, so until then the reaper knows it by its output.
+            # We may die before we learn the process's id, so until then the reaper knows it by its pipe or mark.
             self._tell_reaper(None if terminal else os.fstat(output[1]).st_ino)
             on_failure.callback(self._tell_reaper)
             process = subprocess.Popen(

@@ -14,11 +14,14 @@ import sys
 MARK = "APPSERVER_PROCESS"
 
 
-def kill(leaders: list[int], mark: str | None) -> set[int]:
-    """Kills the sessions of `leaders`, whatever carries a mark that begins with `mark`, and their descendants."""
+def kill(leaders: list[int], mark: str | None, pipe: str | None = None) -> set[int]:
+    """Kills the sessions of `leaders`, whatever carries a mark that begins with `mark`, and their descendants.
+
+    Likewise whatever writes its output to the pipe whose inode is `pipe`.
+    """
     doomed: set[int] = set()
     # A stopped process cannot fork, and its children keep their parent, so the search comes to an end.
-    while sys.platform == "linux" and (found := _members(leaders, mark, doomed)):
+    while sys.platform == "linux" and (found := _members(leaders, mark, pipe, doomed)):
         doomed |= found
         _signal(list(found), signal.SIGSTOP)
     _signal([*doomed, *(-leader for leader in leaders)], signal.SIGKILL)
@@ -31,7 +34,7 @@ def _signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def _members(leaders: list[int], mark: str | None, known: set[int]) -> set[int]:
+def _members(leaders: list[int], mark: str | None, pipe: str | None, known: set[int]) -> set[int]:
     found: set[int] = set()
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         if pid in known:
@@ -39,18 +42,9 @@ def _members(leaders: list[int], mark: str | None, known: set[int]) -> set[int]:
         with contextlib.suppress(OSError, ValueError):
             _state, parent, _group, session = _read(pid, "stat").rpartition(b")")[2].split(maxsplit=4)[:4]
             related = int(session) in leaders or int(parent) in known or int(parent) in found
-            if related or (mark and f"{MARK}={mark}".encode() in _read(pid, "environ")):
+            related = related or bool(mark and f"{MARK}={mark}".encode() in _read(pid, "environ"))
+            if related or (pipe and os.readlink(f"/proc/{pid}/fd/1") == f"pipe:[{pipe}]"):
                 found.add(pid)
-    return found
-
-
-def _writers(pipe: str) -> list[int]:
-    """The processes whose output goes to the pipe with this inode."""
-    found = []
-    for pid in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
-        with contextlib.suppress(OSError):
-            if os.readlink(f"/proc/{pid}/fd/1") == f"pipe:[{pipe}]":
-                found.append(int(pid))
     return found
 
 
@@ -80,8 +74,8 @@ def _main(arguments: list[str]) -> None:
     def values(kind: str) -> list[str]:
         return [argument.removeprefix(kind) for argument in arguments if argument.startswith(kind)]
 
-    leaders = [*map(int, values("pid=")), *(pid for pipe in values("pipe=") for pid in _writers(pipe))]
-    for pid in kill(leaders, next(iter(values("mark=")), None)):
+    mark, pipe = (next(iter(values(kind)), None) for kind in ("mark=", "pipe="))
+    for pid in kill([*map(int, values("pid="))], mark, pipe):
         with contextlib.suppress(OSError):
             select.select([pidfd := os.pidfd_open(pid)], [], [], 5)
             os.close(pidfd)
