@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from appserver.providers import anthropic, chat, plain, responses, sse
@@ -129,6 +129,7 @@ def test_anthropic_redacted_thinking_and_cache_counts():
 
 
 @given(st.lists(st.tuples(*[st.text("a_.é", min_size=1, max_size=50)] * 2), unique=True, min_size=1))
+@example([("a_", "b"), ("a", "_b")])
 def test_flat_names_are_valid_and_lead_back_to_their_tool(names):
     tools = [
         {"type": "namespace", "name": group, "tools": [{"type": "function", "name": name}]} for group, name in names

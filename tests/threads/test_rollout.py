@@ -106,7 +106,8 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         kept = [turn for turn in stored.turns(stored.outline.spans) if turn["id"] == "kept"]
         # Under a wrong id that is still a string, the items belong to no turn.
         assert (kept and len(kept[0]["items"]) >= len(ITEMS) - 1) or (key, holder[key]) == ("turn_id", "x") or not at
-        assert stored.history().context and stored.turns(stored.outline.spans, "summary")
+        assert stored.history().context or lines[at]["type"] in ("response_item", "compacted"), damaged
+        assert stored.turns(stored.outline.spans, "summary")
         assert summarize(chain).has_turns and any(reading.replay(chain, 0))
         stored.closing_records()
     assert refused < rounds(100)

@@ -2,7 +2,7 @@ import os
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from appserver.protocol.errors import RpcError
@@ -101,6 +101,7 @@ RULES = st.tuples(
 
 @settings(max_examples=rounds(300), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(top=st.lists(RULES, max_size=4), inner=st.lists(RULES, max_size=2))
+@example(top=[], inner=["*[[:digit:]]"])
 def test_ignore_rules_hide_what_git_hides(tmp_path, top, inner):
     if not (tmp_path / ".git").exists():
         subprocess.run(["git", "init", "-q", tmp_path], check=True)

@@ -90,8 +90,8 @@ def functions(tools: Iterable[Item], namespace: Item | None = None) -> list[Func
 @lru_cache(maxsize=4096)
 def flat_name(namespace: str | None, name: str) -> str:
     joined = f"{namespace}__{name}" if namespace else name
-    # With `__` in the name, another namespace and name could join to the same text.
-    return identifier(joined, unique_by=f"{namespace}/{name}" if namespace and "__" in name else None)
+    # With `__` in the name or `_` at its start, another namespace and name could join to the same text.
+    return identifier(joined, unique_by=f"{namespace}/{name}" if namespace and "__" in f"_{name}" else None)
 
 
 def identifier(text: str, unique_by: str | None = None) -> str:

@@ -10,7 +10,7 @@ import fnmatch
 import re
 from collections.abc import Callable
 
-_TOKEN = re.compile(r"\\.|\[[!^]?+.(?:\[:\w+:\]|[^\]])*\]|\*+|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|[^\]])*\]|\*+|.", re.DOTALL)
 _CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "space": " \t", "upper": "A-Z"}
 
 
