@@ -1,7 +1,7 @@
 import pytest
 
 from appserver.testing.rig import APPSERVER
-from support.exercised import exercised, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
+from support.exercised import exercised, is_ours, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
 from support.reference import REFERENCE, check_messages
 from support.round_trip import check_round_trip
 
@@ -29,8 +29,11 @@ def server_command(request):
 @pytest.fixture
 def rig(rig, request):
     yield rig
+    on_reference = request.config.getoption("--reference")
     for server in rig.servers:
         check_messages(server)
-        if request.config.getoption("--reference"):
-            check_round_trip(server)
-    request.node.user_properties.append(("exercised", sorted(set().union(*map(exercised, rig.servers)))))
+        # Some tests run both.
+        if is_ours(server) != on_reference:
+            request.node.user_properties.append(("exercised", sorted(exercised(server))))
+            if on_reference:
+                check_round_trip(server)

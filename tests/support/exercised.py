@@ -24,6 +24,11 @@ NOT_ON_THE_REFERENCE = {
 _seen = set()
 
 
+def is_ours(server):
+    results = (message["result"] for message in server.log if isinstance(message, dict) and "result" in message)
+    return "appserver/" in next(results, {}).get("userAgent", "")
+
+
 def exercised(server):
     """The methods that succeeded, and the messages that the server sent of its own."""
     messages = [message for message in server.log if isinstance(message, dict)]
