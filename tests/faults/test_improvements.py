@@ -25,7 +25,7 @@ TESTS = {
     "`model/list`": ["a_provider_s_own_models_are_listed_without_waiting_and_remembered"],
     "`thread/rollback`": ["a_rollback_undoes_a_compaction_and_may_drop_everything"],
     "`device/key/*`": ["a_key_outlives_the_server_and_its_signatures_verify"],
-    "mode 775": ["an_install_keeps_modes_and_only_the_links_that_stay_inside"],
+    "mode 775": ["an_install_keeps_modes_and_copies_only_the_links_that_stay_inside"],
 }
 
 

@@ -217,7 +217,7 @@ async def test_an_mcp_server_whose_list_never_ends(rig):
     endless = Path(TINY).read_text().replace('{"tools": TOOLS[2:]}', '{"tools": [], "nextCursor": os.urandom(8).hex()}')
     rig.configure(tables=stdio("s", str(write(rig.root, {"endless.py": endless}) / "endless.py")))
     capped = Capped(server := await rig.start())
-    await capped.names("100 pages", server.turn(await server.thread()))
+    await capped.refuses("100 pages", server.thread())
 
 
 async def test_a_script_and_a_session_to_import(rig, server, capped):
