@@ -95,9 +95,13 @@ class Stdio:
         self._listen()
 
     def _write(self, batch: list[bytes]) -> None:
-        batch.append(b"")
-        data = b"\n".join(batch)
-        self._unsent.append((memoryview(data), len(data) - len(batch) + 1))
+        if len(batch) == 1 and len(batch[0]) > _PIPE_BYTES:
+            # Adding its newline would copy it.
+            self._unsent += (memoryview(batch[0]), len(batch[0])), (memoryview(b"\n"), 0)
+        else:
+            batch.append(b"")
+            data = b"\n".join(batch)
+            self._unsent.append((memoryview(data), len(data) - len(batch) + 1))
         if not self._awaiting_output:
             self._send()
 

@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING
 import pybase64
 
 from appserver.protocol.errors import RpcError
-from appserver.runtime.files import replacing, write_atomically
+from appserver.runtime.files import replacing
 
 if TYPE_CHECKING:
     from appserver.protocol.fs import FsReadDirectoryEntry
 
 # In base64, this fills the longest message.
 MAX_FILE_BYTES = 192 << 20
+# Decoding piece by piece spares a second copy of a large file in memory.
+_PIECE_CHARACTERS = 1 << 18
 
 
 def read_base64(path: str) -> str:
@@ -37,12 +39,17 @@ def read_base64(path: str) -> str:
 
 
 def write_base64(path: str, encoded: str) -> None:
-    try:
-        data = pybase64.b64decode(encoded, validate=True)
-    except ValueError as error:
-        raise RpcError(f"fs/writeFile requires valid base64 dataBase64: {error}") from None
     _require_replaceable(path)
-    write_atomically(path, data)
+    with replacing(path) as file:
+        for start in range(0, len(encoded), _PIECE_CHARACTERS):
+            piece = encoded[start : start + _PIECE_CHARACTERS]
+            try:
+                if piece.endswith("=") and start + len(piece) < len(encoded):
+                    raise ValueError("padding before the end")
+                data = pybase64.b64decode(piece, validate=True)
+            except ValueError as error:
+                raise RpcError(f"fs/writeFile requires valid base64 dataBase64: {error}") from None
+            file.write(data)
 
 
 def list_folder(path: str) -> list[FsReadDirectoryEntry]:

@@ -12,7 +12,7 @@ import termios
 from collections.abc import Callable
 from typing import NamedTuple
 
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 15
 _FLOOD_BYTES, _FLOOD_BYTES_A_SECOND = 2048, 4 << 20
 _WIDE_PIPE_BYTES = 1 << 19
 

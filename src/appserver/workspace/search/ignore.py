@@ -18,6 +18,7 @@ class Rules:
     def __init__(self, text: str) -> None:
         parsed = [rule for line in text.splitlines() if (rule := _parse(line))]
         self._negated = [False, *(negated for _, negated, _, _ in parsed)]
+        self._has_names = not all(anchored for _, _, anchored, _ in parsed)
         self._has_paths = any(anchored for _, _, anchored, _ in parsed)
 
         def matcher(of_paths: bool, of_folders: bool) -> Callable[[str], re.Match[str] | None]:
@@ -31,6 +32,12 @@ class Rules:
 
         self._by_name = matcher(False, False), matcher(False, True)
         self._by_path = matcher(True, False), matcher(True, True)
+
+    def mention(self, folder: str, names: list[str], are_folders: bool) -> bool:
+        """Whether any of these entries has a verdict. In most folders none has."""
+        if self._has_names and any(map(self._by_name[are_folders], names)):
+            return True
+        return self._has_paths and any(map(self._by_path[are_folders], map(folder.__add__, names)))
 
     def verdict(self, folder: str, name: str, is_folder: bool) -> bool | None:
         """Whether an entry is ignored; None when no rule says. `folder` is relative to the file, with its slash."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 import unicodedata
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from frizbee import Haystacks, Matcher, Pattern
@@ -29,15 +30,23 @@ class Ranking:
     def __init__(self, tree: Tree) -> None:
         self._folders: list[tuple[str, list[str], list[str]]] = []
         self._starts: list[int] = []
-        self._names, self._paths = Haystacks(), Haystacks()
+        self._names, self._plain_names = Haystacks(), list[str]()
         for folder in tree.folders:
             if folder.files or folder.subfolders:
                 place = folder.path[len(tree.root) :]
                 self._starts.append(len(self._names))
                 self._folders.append((place, folder.files, folder.subfolders))
-                names, prefix = _plain("\0".join(folder.files + folder.subfolders)), _plain(place)
+                self._plain_names.append(names := _plain("\0".join(folder.files + folder.subfolders)))
                 self._names.extend(names.split("\0"))
-                self._paths.extend((prefix + names.replace("\0", "\0" + prefix)).split("\0"))
+
+    @cached_property
+    def _paths(self) -> Haystacks:
+        """Not needed while a query is short enough to match many names."""
+        paths = Haystacks()
+        for (place, _, _), names in zip(self._folders, self._plain_names, strict=True):
+            prefix = _plain(place)
+            paths.extend((prefix + names.replace("\0", "\0" + prefix)).split("\0"))
+        return paths
 
     def best(self, root: str, query: str) -> list[FuzzyFileSearchResult]:
         words = _plain(query).split()

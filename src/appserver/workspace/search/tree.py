@@ -96,13 +96,19 @@ class Folder:
         return False
 
     def _kept(self, names: list[str], are_folders: bool) -> list[str]:
+        if not names:
+            return names
         if not (joined := "".join(names)).isascii() and not joined.isprintable():
             # A client could not open a name that is not UTF-8.
             names = [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
-        if not self.ignores:
+        places = [
+            (rules.verdict, self.path[start:])
+            for rules, start in self.ignores
+            if rules.mention(self.path[start:], names, are_folders)
+        ]
+        if not places:
             return names
         kept = []
-        places = [(rules.verdict, self.path[start:]) for rules, start in self.ignores]
         for name in names:
             for verdict, place in places:
                 if (ignored := verdict(place, name, are_folders)) is not None:
