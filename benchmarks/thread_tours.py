@@ -107,7 +107,8 @@ async def steering(t: Tour) -> AsyncIterator[Lap]:
         on = {"threadId": (await t("thread/start", cwd=str(t.rig.cwd), approvalPolicy="never"))["thread"]["id"]}
         await t("turn/start", "turn/completed", **on, input=said("go"))
         await t("thread/settings/update", "thread/settings/updated", **on, effort="high")
-        model.will(stall(text("working")))
+        # A steer may make the server ask again.
+        model.will(stall(text("working")), stall())
         since, turn = len(t.server.log), await t.server.begin(on["threadId"])
         await t.server.event("item/agentMessage/delta", since)
         await t("turn/settings/update", **on, turnId=turn, effort="low")
@@ -121,6 +122,7 @@ async def steering(t: Tour) -> AsyncIterator[Lap]:
         await t("thread/queue/list", **on)
         await t("thread/queue/delete", **on, queuedSubmissionId=second)
         await t("turn/interrupt", "turn/completed", **on, turnId=turn)
+        model.script.clear()
         await t("thread/queue/start", "turn/completed", **on)
         await t("thread/goal/set", **on, objective="finish", status="paused")
         await t("thread/goal/get", **on)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import os
 import shutil
 import stat
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import orjson
 import pybase64
 
 from appserver.protocol.errors import RpcError
@@ -19,23 +21,26 @@ if TYPE_CHECKING:
 
 # In base64, this fills the longest message.
 MAX_FILE_BYTES = 192 << 20
-# Decoding piece by piece spares a second copy of a large file in memory.
+# Working piece by piece spares a second copy of a large file in memory.
 _PIECE_CHARACTERS = 1 << 18
 
 
-def read_base64(path: str) -> str:
+def read_base64(path: str) -> Any:
+    """The JSON string, ready to send: base64 needs no escaping."""
     _require_regular(path, os.stat(path))
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
-        _require_regular(path, status)
+    encoded = io.BytesIO()
+    encoded.write(b'"')
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        _require_regular(path, status := os.fstat(file.fileno()))
         # Files under /proc claim to be empty, so the size alone is no bound.
-        pieces, size = [], status.st_size
-        while size <= MAX_FILE_BYTES and (piece := file.read(max(status.st_size, 1 << 16))):
-            pieces.append(piece)
-            size = file.tell()
-    if size > MAX_FILE_BYTES:
+        size, taken = status.st_size, 0
+        while max(size, taken) <= MAX_FILE_BYTES and (piece := file.read(_PIECE_CHARACTERS // 4 * 3)):
+            taken += len(piece)
+            encoded.write(pybase64.b64encode(piece))
+    if max(size, taken) > MAX_FILE_BYTES:
         raise RpcError(f"file `{path}` is too large to read: the limit is {MAX_FILE_BYTES >> 20} MiB")
-    return pybase64.b64encode_as_string(b"".join(pieces))
+    encoded.write(b'"')
+    return orjson.Fragment(encoded.getvalue())
 
 
 def write_base64(path: str, encoded: str) -> None:

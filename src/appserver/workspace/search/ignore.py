@@ -33,6 +33,9 @@ class Rules:
         self._by_name = matcher(False, False), matcher(False, True)
         self._by_path = matcher(True, False), matcher(True, True)
 
+    def __bool__(self) -> bool:
+        return self._has_names or self._has_paths
+
     def mention(self, folder: str, names: list[str], are_folders: bool) -> bool:
         """Whether any of these entries has a verdict. In most folders none has."""
         if self._has_names and any(map(self._by_name[are_folders], names)):

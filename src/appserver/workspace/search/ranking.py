@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_RESULTS = 50
 _CANDIDATES = 4 * MAX_RESULTS
+_FEW_LETTERS = 32
 _IN_THE_NAME = 1 << 16
 _WHOLE_NAME = 1 << 17
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -26,18 +27,32 @@ def _plain(text: str) -> str:
     return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", text))
 
 
+def _all_plain(texts: list[str]) -> list[str]:
+    """A tree has few accented letters among very many, so replacing each letter at once is much quicker."""
+    whole = "/".join(texts)
+    changed = {} if whole.isascii() else {char: plain for char in set(whole) if (plain := _plain(char)) != char}
+    if len(changed) > _FEW_LETTERS:
+        return [*map(_plain, texts)]
+    for char, plain in changed.items():
+        whole = whole.replace(char, plain)
+    return whole.split("/") if changed else texts
+
+
 class Ranking:
     def __init__(self, tree: Tree) -> None:
         self._folders: list[tuple[str, list[str], list[str]]] = []
         self._starts: list[int] = []
-        self._names, self._plain_names = Haystacks(), list[str]()
+        count = 0
         for folder in tree.folders:
             if folder.files or folder.subfolders:
                 place = folder.path[len(tree.root) :]
-                self._starts.append(len(self._names))
+                self._starts.append(count)
+                count += len(folder.files) + len(folder.subfolders)
                 self._folders.append((place, folder.files, folder.subfolders))
-                self._plain_names.append(names := _plain("\0".join(folder.files + folder.subfolders)))
-                self._names.extend(names.split("\0"))
+        self._plain_names = _all_plain(["\0".join(files + subfolders) for _, files, subfolders in self._folders])
+        self._names = Haystacks()
+        for names in self._plain_names:
+            self._names.extend(names.split("\0"))
 
     @cached_property
     def _paths(self) -> Haystacks:

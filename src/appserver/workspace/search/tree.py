@@ -50,7 +50,8 @@ class Folder:
             self.note(source)
             if os.path.isfile(source):
                 with contextlib.suppress(OSError), open(source, encoding="utf-8-sig", errors="replace") as file:
-                    ignores = ((_rules(file.read(1 << 20)), len(self.path)), *ignores)
+                    if rules := _rules(file.read(1 << 20)):
+                        ignores = ((rules, len(self.path)), *ignores)
         if ignores != self.ignores:
             self.ignores, self.children = ignores, {}
 
@@ -71,7 +72,7 @@ class Folder:
                     subfolders.append(entry.name)
                 else:
                     files.append(entry.name)
-        for name in PROTECTED_NAMES:
+        for name in PROTECTED_NAMES if subfolders else ():
             if name in subfolders and not is_present(f"{self.path}{name}"):
                 # A placeholder of the sandbox, which `git init` may yet fill.
                 self.note(f"{self.path}{name}")
@@ -98,9 +99,13 @@ class Folder:
     def _kept(self, names: list[str], are_folders: bool) -> list[str]:
         if not names:
             return names
-        if not (joined := "".join(names)).isascii() and not joined.isprintable():
+        try:
+            "".join(names).encode()
+        except UnicodeEncodeError:
             # A client could not open a name that is not UTF-8.
             names = [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
+        if not self.ignores:
+            return names
         places = [
             (rules.verdict, self.path[start:])
             for rules, start in self.ignores
