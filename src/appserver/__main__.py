@@ -27,7 +27,11 @@ def main() -> None:
         gc.set_threshold(100_000)
         from appserver.cli.main import run
 
-        run()
+        try:
+            run()
+        finally:
+            # Spares the exit a search of every module for garbage.
+            gc.freeze()
 
 
 def _serve(listen: str, overrides: list[str]) -> None:

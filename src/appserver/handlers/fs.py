@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import os
 from os.path import normpath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from appserver.rpc.methods import Context, method
+from appserver.runtime.wire import WrittenResponse
 from appserver.workspace import files
 
 if TYPE_CHECKING:
@@ -34,10 +35,14 @@ _SMALL_FOLDER_BYTES = 1 << 12
 @method("fs/readFile")
 async def read_file(ctx: Context, params: FsReadFileParams) -> FsReadFileResponse:
     """Read a whole file, as base64."""
-    path = normpath(params["path"])
+    path, response = normpath(params["path"]), WrittenResponse(ctx.request_id)
+    response.write(b'{"dataBase64":"')
     if 0 < os.stat(path).st_size <= _SMALL_FILE_BYTES:
-        return {"dataBase64": files.read_base64(path)}
-    return {"dataBase64": await asyncio.to_thread(files.read_base64, path)}
+        files.read_base64(path, response)
+    else:
+        await asyncio.to_thread(files.read_base64, path, response)
+    response.write(b'"}')
+    return cast("FsReadFileResponse", response)
 
 
 @method("fs/writeFile")

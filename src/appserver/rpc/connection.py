@@ -13,7 +13,7 @@ from appserver.rpc.framing import MAX_DEPTH, MAX_LINE_BYTES, check_depth, parse
 from appserver.rpc.methods import Context, require_experimental
 from appserver.runtime import log
 from appserver.runtime.peer import Peer, Question
-from appserver.runtime.wire import encode
+from appserver.runtime.wire import encode, response_to
 from appserver.scopes.scheduler import Scheduler
 
 if TYPE_CHECKING:
@@ -188,7 +188,7 @@ class Connection(Peer):
     ) -> None:
         at = len(self.outbox.batch)
         try:
-            response = encode({"id": request_id, "result": route.handler(context, params)})
+            response = response_to(request_id, route.handler(context, params))
         except Exception as error:
             respond(failure(request_id, error), at)
         else:
@@ -205,7 +205,7 @@ class Connection(Peer):
                 self._run_inline(route, context, params, request_id, respond)
                 return
             try:
-                response = encode({"id": request_id, "result": await route.handler(context, params)})
+                response = response_to(request_id, await route.handler(context, params))
             except Exception as error:
                 respond(failure(request_id, error), None)
             else:

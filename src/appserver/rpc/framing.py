@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import Any
 
 import orjson
@@ -15,7 +16,8 @@ MAX_DEPTH = 128
 class LineSplitter:
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         self._limit = limit
-        self._pieces: list[bytes] = []
+        # Grows in place, and gives its bytes up without a copy.
+        self._begun = io.BytesIO()
         self._size = 0
 
     def feed(self, data: bytes) -> list[bytes | None]:
@@ -27,8 +29,8 @@ class LineSplitter:
         for end in ends:
             self._keep(end, lines)
             if self._size <= self._limit:
-                lines.append(b"".join(self._pieces))
-            self._pieces, self._size = [], 0
+                lines.append(self._begun.getvalue())
+            self._begun, self._size = io.BytesIO(), 0
         self._keep(rest, lines)
         return lines
 
@@ -37,10 +39,10 @@ class LineSplitter:
             return
         self._size += len(piece)
         if self._size > self._limit:
-            self._pieces = []
+            self._begun = io.BytesIO()
             lines.append(None)
         else:
-            self._pieces.append(piece)
+            self._begun.write(piece)
 
 
 def parse(line: bytes | str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,21 @@ def escape_separators(data: bytes) -> bytes:
     if 0xE2 not in data:
         return data
     return data.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+
+
+class WrittenResponse(io.BytesIO):
+    """A response too large to copy. Its handler writes the result here, as JSON in ASCII, and returns this."""
+
+    def __init__(self, request_id: object) -> None:
+        super().__init__()
+        self.write(b'{"id":%s,"result":' % encode(request_id))
+
+
+def response_to(request_id: object, result: Any) -> bytes:
+    if type(result) is WrittenResponse:
+        result.write(b"}")
+        return result.getvalue()
+    return encode({"id": request_id, "result": result})
 
 
 def notification(method: str, params: Mapping[str, Any]) -> bytes:

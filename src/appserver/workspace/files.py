@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import io
 import os
 import shutil
 import stat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, BinaryIO
 
-import orjson
 import pybase64
 
 from appserver.protocol.errors import RpcError
@@ -25,11 +23,8 @@ MAX_FILE_BYTES = 192 << 20
 _PIECE_CHARACTERS = 1 << 18
 
 
-def read_base64(path: str) -> Any:
-    """The JSON string, ready to send: base64 needs no escaping."""
+def read_base64(path: str, encoded: BinaryIO) -> None:
     _require_regular(path, os.stat(path))
-    encoded = io.BytesIO()
-    encoded.write(b'"')
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         _require_regular(path, status := os.fstat(file.fileno()))
         # Files under /proc claim to be empty, so the size alone is no bound.
@@ -39,8 +34,6 @@ def read_base64(path: str) -> Any:
             encoded.write(pybase64.b64encode(piece))
     if max(size, taken) > MAX_FILE_BYTES:
         raise RpcError(f"file `{path}` is too large to read: the limit is {MAX_FILE_BYTES >> 20} MiB")
-    encoded.write(b'"')
-    return orjson.Fragment(encoded.getvalue())
 
 
 def write_base64(path: str, encoded: str) -> None:
