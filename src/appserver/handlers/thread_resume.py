@@ -15,9 +15,8 @@ from appserver.agent.tuning import mode_of
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
-from appserver.threads import forking, ids, paging
+from appserver.threads import ids, paging
 from appserver.threads.codex_goal import adopt_goal
-from appserver.threads.editing import inherit_labels, inject
 from appserver.threads.loading import resolve
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
@@ -83,6 +82,8 @@ async def _resumed(ctx: Context, params: ThreadResumeParams) -> LiveThread:
             raise RpcError(f"cannot resume thread {thread_id} with history while it is already running")
         if not history:
             raise RpcError("history must not be empty")
+        from appserver.threads.editing import inject
+
         thread = threads.create(new_origin(ctx.peer, params), initial_settings(ctx.app, params))
         with thread.busy():
             await inject(thread, history)
@@ -136,6 +137,9 @@ def _join(ctx: Context, thread: LiveThread) -> None:
 @method("thread/fork", scope=THREAD_OR_PATH)
 async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
     """Make a thread with another's history, whole or up to a turn, and subscribe to it."""
+    from appserver.threads import forking
+    from appserver.threads.editing import inherit_labels
+
     threads, ephemeral = ctx.app.get(Threads), bool(params.get("ephemeral"))
     last, before, attached = params.get("lastTurnId"), params.get("beforeTurnId"), params.get("attachToSource")
     if last is not None and before is not None:
