@@ -1,4 +1,5 @@
 import os
+import resource
 import stat
 import tomllib
 
@@ -142,6 +143,18 @@ async def test_a_failed_install_leaves_the_old_version(rig, server):
     await install(server, path)
     assert os.listdir(cached) == ["0.9.0"]
     assert await skill_names(server) == ["demo:greet", "demo:wave"]
+
+
+@pytest.mark.differs("the configuration is written before the files are replaced")
+async def test_an_install_whose_config_write_fails_leaves_the_old_version(rig, server):
+    await install(server, path := marketplace(rig.user, "demo"))
+    config = rig.home / "config.toml"
+    config.write_text(config.read_text().replace("enabled = true", "enabled = false") + "#" * 100_000)
+    write(rig.user / "plugins/demo", plugin_files("demo", "2.0.0"))
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
+    with pytest.raises(RpcError, match="too large"):
+        await install(server, path)
+    assert os.listdir(rig.home / "plugins/cache/shop/demo") == ["1.0.0"]
 
 
 async def test_refusals_name_their_cause(rig, server):

@@ -33,16 +33,16 @@ async def install(app: App, marketplace: Marketplace, name: str) -> str:
     if not entry.for_us or entry.summary["installPolicy"] == "NOT_AVAILABLE":
         raise RpcError(f"plugin `{name}` is not available for install in marketplace `{marketplace.name}`")
     with app.get(Ledger).own_change(entry.id):
-        root = await refresh(app, marketplace, entry)
-        await edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])
-    return root
+        return await refresh(app, marketplace, entry, enabling=True)
 
 
-async def refresh(app: App, marketplace: Marketplace, entry: Entry) -> str:
-    """Replaces the cached files, and leaves the plugin on or off as it is."""
+async def refresh(app: App, marketplace: Marketplace, entry: Entry, *, enabling: bool = False) -> str:
+    """Replaces the cached files. That comes last, so any failure leaves the old version."""
     async with plugin_stage(app.home) as stage:
         folder = await fetch_plugin(app, entry.summary["source"], marketplace.root, stage)
         manifest = await asyncio.to_thread(checked_manifest, folder, entry.id.name, entry.fallback)
+        if enabling:
+            await edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])
         return await store(app.home, entry.id, manifest)
 
 
