@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD, exclusive, shared_read
+from appserver.threads.labels import every_section
 from appserver.threads.organization import sections
 from appserver.threads.organization.rules import page
 from appserver.threads.summary import describe
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 @method("threadSection/list", scope=shared_read("sections"))
 async def list_sections(ctx: Context, params: ThreadSectionListParams) -> ThreadSectionListResponse:
     """Page through the sections, oldest first."""
-    every = await asyncio.to_thread(sections.every, ctx.app)
+    every = await asyncio.to_thread(every_section, ctx.app)
     data, cursor = page(every.values(), lambda section: (0, section["id"]), params, "sections")
     return {"data": data, "nextCursor": cursor}
 

@@ -17,7 +17,7 @@ from appserver.threads.names import Names
 from appserver.threads.user_state import UserState, Values
 
 if TYPE_CHECKING:
-    from appserver.protocol.threads import Thread
+    from appserver.protocol.threads import Thread, ThreadSection
     from appserver.runtime.app import App
 
 # Codex's built-in section.
@@ -31,7 +31,7 @@ def label(app: App, views: Sequence[Thread]) -> None:
     ours = app.get(UserState).of(ids, _KEYS)
     rows = codex_state.query(app, "SELECT threads.* FROM json_each(?) JOIN threads ON threads.id = value", [_json(ids)])
     theirs = {row["id"]: _labels_of(row) for row in rows}
-    sections: dict[str, Any] = {}
+    sections: dict[str, ThreadSection] = {}
     for view in views:
         labels = theirs.get(view["id"], {}) | ours.get(view["id"], {})
         view["name"] = names.get(view["id"]) or labels.get("name")
@@ -45,9 +45,8 @@ def label(app: App, views: Sequence[Thread]) -> None:
         if (project_id := labels.get("project")) and project_exists(app, project_id):
             view["projectId"] = project_id
         if section_id := labels.get("section", {}).get("id"):
-            if section_id not in sections:
-                sections[section_id] = _section(app, section_id)
-            if sections[section_id]:
+            sections = sections or every_section(app)
+            if section_id in sections:
                 view["section"], view["sectionEnteredAt"] = sections[section_id], labels["section"]["enteredAt"]
 
 
@@ -68,7 +67,7 @@ def sections(app: App) -> dict[str, dict[str, Any]]:
     """The `{id, enteredAt, position}` of each thread that is in a section."""
     rows = codex_state.query(app, "SELECT * FROM threads WHERE thread_section_id IS NOT NULL")
     members = {row["id"]: _labels_of(row)["section"] for row in rows} | app.get(UserState).all("section")
-    existing = {each for each in {place["id"] for place in members.values()} if each and _section(app, each)}
+    existing = every_section(app) if members else {}
     return {thread_id: place for thread_id, place in members.items() if place["id"] in existing}
 
 
@@ -83,14 +82,17 @@ def attached_by_codex(app: App) -> dict[str, str]:
     return {row["id"]: row["parent"] for row in codex_state.query(app, sql)}
 
 
-def _section(app: App, section_id: str) -> Any:
-    found = app.get(UserState).get(f"section:{section_id}", "definition")
-    if section_id == PINNED:
-        found = {"name": "Pinned"}
-    elif found is None:
-        for row in codex_state.query(app, "SELECT * FROM thread_sections WHERE id = ?", [section_id]):
-            found = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
-    return found and {"id": section_id, "name": found["name"], "appearance": found.get("appearance")}
+def every_section(app: App) -> dict[str, ThreadSection]:
+    found: dict[str, Any] = {PINNED: {"name": "Pinned", "appearance": None}}
+    for row in codex_state.query(app, "SELECT * FROM thread_sections"):
+        found[row["id"]] = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
+    for owner, definition in app.get(UserState).all("definition", "section:").items():
+        found[owner.removeprefix("section:")] = definition
+    return {
+        key: {"id": key, "name": each["name"], "appearance": each.get("appearance")}
+        for key, each in found.items()
+        if each
+    }
 
 
 def _labels_of(row: dict[str, Any]) -> dict[str, Any]:

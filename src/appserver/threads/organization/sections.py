@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
 from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import new_id, now_ms
-from appserver.threads import codex_state, labels
+from appserver.threads import labels
 from appserver.threads.organization.rules import checked, invalid, placed
 from appserver.threads.user_state import UserState, Values
 
@@ -18,17 +16,6 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 _MAX_APPEARANCE_BYTES = 64
-
-
-def every(app: App) -> dict[str, ThreadSection]:
-    found: dict[str, Any] = {labels.PINNED: {"name": "Pinned", "appearance": None}}
-    for row in codex_state.query(app, "SELECT * FROM thread_sections"):
-        found[row["id"]] = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
-    for owner, definition in app.get(UserState).all("definition", "section:").items():
-        found[owner.removeprefix("section:")] = definition
-    return {
-        key: {"id": key, "name": each["name"], "appearance": each["appearance"]} for key, each in found.items() if each
-    }
 
 
 async def define(app: App, section_id: str | None, params: Mapping[str, Any]) -> ThreadSection:
@@ -71,7 +58,7 @@ async def move(app: App, thread_id: str, section_id: str | None, before: str | N
         if section_id is None:
             values.set(thread_id, "section", {"id": None})
             return
-        if section_id not in every(app):
+        if section_id not in labels.every_section(app):
             raise RpcError(f"section {section_id} does not exist")
         members = {each: place for each, place in labels.sections(app).items() if place["id"] == section_id}
         if before is not None and before not in members:
@@ -87,6 +74,6 @@ async def move(app: App, thread_id: str, section_id: str | None, before: str | N
 def _changeable(app: App, section_id: str, change: str) -> ThreadSection:
     if section_id == labels.PINNED:
         raise invalid(f"the built-in pinned section cannot be {change}")
-    if section := every(app).get(section_id):
+    if section := labels.every_section(app).get(section_id):
         return section
     raise invalid(f"thread section not found: {section_id}")
