@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,6 +72,11 @@ async def test_what_a_user_arranged_in_codex_shows_here_and_can_be_changed(rig):
     answers = [await codex(*question) for question in questions]
     unread = (await codex("thread/read", {"threadId": a}))["readState"]
     await codex.close()
+
+    with closing(sqlite3.connect(rig.home / "state_5.sqlite")) as theirs, theirs:
+        # As when a second ends between the turn's first line and Codex's note of it.
+        theirs.execute("UPDATE threads SET recency_at_ms = recency_at_ms + 1000")
+    answers[1]["data"][0]["recencyAt"] += 1
 
     ours = await rig.start()
     assert [await ours(*question) for question in questions] == answers

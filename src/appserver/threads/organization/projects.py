@@ -184,9 +184,15 @@ def _require_distinct(names: Sequence[str], label: str) -> None:
 async def _recency(app: App) -> dict[str, int]:
     """When the latest turn of each project began, archived threads aside."""
     members, latest = await asyncio.to_thread(labels.projects, app), dict[str, int]()
+    # Codex notes the time a moment after it writes the turn's first line.
+    sql = "SELECT threads.id, recency_at_ms FROM json_each(?) JOIN threads ON threads.id = value"
+    rows = await asyncio.to_thread(codex_state.query, app, sql, [orjson.dumps(list(members)).decode()])
+    noted = {row["id"]: row["recency_at_ms"] or 0 for row in rows}
     for thread_id, place in (await whereabouts(app, list(members))).items():
         if not place.archived:
-            latest[members[thread_id]] = max(place.recency_ms, latest.get(members[thread_id], 0))
+            latest[members[thread_id]] = max(
+                place.recency_ms, noted.get(thread_id, 0), latest.get(members[thread_id], 0)
+            )
     return latest
 
 
