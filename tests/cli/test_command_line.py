@@ -49,7 +49,7 @@ async def test_a_first_turn_loads_no_heavy_library_or_unused_feature(rig):
     assert (await server.turn(await server.thread()))["status"] == "completed"
     loaded = {line.rpartition("|")[2].strip() for line in (rig.root / "stderr.log").read_text().splitlines()}
     assert "appserver.agent.turn" in loaded
-    heavy = {"pydantic", "typer", "structlog", "mcp", "yaml", "tomlkit", "websockets", "cryptography", "inotify_simple"}
+    heavy = {"pydantic", "typer", "structlog", "mcp", "yaml", "tomli_w", "websockets", "cryptography", "inotify_simple"}
     assert loaded & (heavy | {"appserver.extensions", "appserver.protocol.threads"}) == set()
 
 

@@ -112,3 +112,21 @@ async def test_removing_a_table_keeps_the_next_ones_comment(rig, server):
     await server("config/batchWrite", {"edits": edits})
     assert "# Servers\n[mcp_servers.docs]" in path.read_text()
     assert '\n\n[mcp_servers.more]\ncommand = "x"\nenabled = false\n\n[projects."/b"]' in path.read_text()
+
+
+async def test_toml_1_1_is_read_and_edited(rig, server):
+    (path := rig.home / "config.toml").write_text('desktop = {\n  a = "\\e", # escape\n  b = 1,\n}\n')
+    await server("config/value/write", edit("desktop.b", 2))
+    assert (await server("config/read", {}))["config"]["desktop"] == {"a": "\x1b", "b": 2}
+    assert "# escape" in path.read_text()
+
+
+@pytest.mark.differs("Codex loses the comments in an array that it writes")
+async def test_a_changed_array_and_a_split_table_keep_their_comments(rig, server):
+    (path := rig.home / "config.toml").write_text(
+        text := f'notify = [\n  "say", # aloud\n  "-v", # voice\n]\n{COMMENTED}'
+    )
+    edits = [edit("notify", ["say", "done"]), edit("projects", {"/b": {"trust_level": "trusted"}, "/c": {}})]
+    await server("config/batchWrite", {"edits": edits})
+    text = text.replace('[projects."/a"] # first\ntrust_level = "trusted"\n\n', "").replace('"-v"', '"done"')
+    assert path.read_text() == f'{text}\n[projects."/c"]\n'

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
-import tomllib
 from collections.abc import Callable
+
+import tomli
 
 from appserver.config.shapes import Shape, WrongValue, checked
 from appserver.config.tables import KeyPath, Table, lookup
@@ -45,7 +46,7 @@ def read_text(path: str) -> str:
 
 
 # An edit parses the old text and the new, and the store then parses the new again.
-loads: Callable[[str], Table] = functools.lru_cache(8)(tomllib.loads)
+loads: Callable[[str], Table] = functools.lru_cache(8)(tomli.loads)
 
 
 def parse(text: str, path: str) -> Table:
@@ -70,15 +71,15 @@ def read_table(path: str, shape: Shape) -> tuple[Table, Table]:
 
 
 def _line_of(path: KeyPath, text: str) -> int | None:
-    """tomllib keeps no positions, so this finds the shortest beginning of the file that holds the key."""
+    """tomli keeps no positions, so this finds the shortest beginning of the file that holds the key."""
     lines = text.removeprefix("\ufeff").split("\n")
     mentions = [number for number, line in enumerate(lines) if path and path[-1] in line]
     for number in mentions[:100]:
         key = lines[number].partition("=")[0]
         for last in (lines[number], f"{key}= 0"):
             try:
-                if lookup(tomllib.loads("\n".join([*lines[:number], last, ""])), path) is not None:
+                if lookup(tomli.loads("\n".join([*lines[:number], last, ""])), path) is not None:
                     return number + 1
-            except tomllib.TOMLDecodeError:
+            except tomli.TOMLDecodeError:
                 continue
     return None

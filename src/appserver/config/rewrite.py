@@ -1,198 +1,196 @@
-"""Changes the text of a TOML file as little as new values allow."""
+"""Changes the text of a TOML file as little as new values allow.
+
+Format-preserving libraries rebuild the whole file, and reorder or lose parts of some layouts. This only splices: all
+other text is copied.
+"""
 
 from __future__ import annotations
 
-import difflib
+import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
-
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from appserver.config.document import loads
-from appserver.config.settings import version_of
-from appserver.config.tables import KeyPath, Table, lookup, replaced, split_key
+from appserver.config.rewriting import brackets, outline, rendering
+from appserver.config.rewriting.brackets import Added
+from appserver.config.rewriting.draft import Draft
+from appserver.config.rewriting.matching import fingerprint, origins
+from appserver.config.rewriting.outline import Item, Section
+from appserver.config.tables import KeyPath, Table
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 
-Change = tuple[KeyPath, Any]
+Part = TypeVar("Part", Item, Section)
 
-_HEADER = re.compile(r'\s*\[\[?((?:[\w.-]|"(?:[^"\\]|\\.)+")+)\]\]?\s*(#|$)')
-_ELEMENT, _TABLE = re.compile(r"\[\[(.+?)\]\](?=\s*(#|\n))"), re.compile(r"\[(.+?)\](?=\s*(#|\n))")
+_BLANK_LINE = re.compile(r"[ \t]*\r?\n")
 
 
 def rewritten(text: str, old: Table, new: Table) -> str:
+    """`text` says `old`. The parser has agreed that the result says `new`."""
     bom, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
-    crlf = 0 < text.count("\n") == text.count("\r\n")
-    text = text.replace("\r\n", "\n") if crlf else text
-    text += "\n" if text and not text.endswith("\n") else ""
-    changes = list(_changes(old, new, ()))
-    if (result := _checked(_by_section, text, changes, new)) is None:
-        result = text
-        for path, value in changes:
-            old = replaced(old, path, value)
-            result = _insist(result, path, old)
-    return bom + (result.replace("\n", "\r\n") if crlf else result)
+    newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+    ending = newline if text and not text.endswith("\n") else ""
+    with contextlib.suppress(ValueError):
+        draft = Draft(text + ending, newline)
+        _table(draft, (), outline.sections(draft.text), [], old, new)
+        result = re.sub(r"\r?\n\Z", "", str(draft)) if ending else str(draft)
+        if fingerprint(loads(result)) == fingerprint(new):
+            return bom + result
+    raise RpcError("failed to persist config.toml: it is laid out in a way that cannot be edited", INTERNAL_ERROR)
 
 
-def _same(one: Any, other: Any) -> bool:
-    # To Python, 1, 1.0 and true are equal.
-    return bool(one == other) and version_of({"": one}) == version_of({"": other})
+def _changed(old: Table, new: Table) -> Iterator[str]:
+    for key in old | new:
+        if (value := new.get(key)) is not old.get(key) and (
+            key not in old or key not in new or fingerprint(value) != fingerprint(old[key])
+        ):
+            yield key
 
 
-def _changes(old: Table, new: Table, path: KeyPath) -> Iterator[Change]:
-    for key, value in new.items():
-        if value is old.get(key):
-            continue
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            yield from _changes(old[key], value, (*path, key))
-        elif not _same(old.get(key), value):
-            yield (*path, key), value
-    yield from (((*path, key), None) for key in old if key not in new)
+def _by_key(parts: Iterable[Part], depth: int) -> dict[str, list[Part]]:
+    groups: dict[str, list[Part]] = {}
+    for part in parts:
+        if len(part.path) > depth:
+            groups.setdefault(part.path[depth], []).append(part)
+    return groups
 
 
-def _insist(text: str, path: KeyPath, wanted: Table) -> str:
-    """In some layouts, such as a table spread over the file, tomlkit misplaces a key. Its table is then rewritten."""
-    attempts = [[(path, lookup(wanted, path))]]
-    attempts += ([(path[:end], None), (path[:end], lookup(wanted, path[:end]))] for end in range(len(path), 0, -1))
-    for changes in attempts:
-        if (result := _checked(_as_a_whole, text, changes, wanted)) is not None:
-            return result
-    raise RpcError(
-        f"failed to persist config.toml: `{path[0]}` is laid out in a way that cannot be edited", INTERNAL_ERROR
-    )
-
-
-def _checked(edit: Callable[[str, list[Change]], str], text: str, changes: list[Change], wanted: Table) -> str | None:
-    """The new text, if a second parser agrees that it says what is `wanted`."""
-    try:
-        result = edit(text, changes)
-        return result if version_of(loads(result)) == version_of(wanted) else None
-    except (TOMLKitError, ValueError, LookupError):
-        return None
-
-
-def _by_section(text: str, changes: list[Change]) -> str:
-    """Gives tomlkit only the table that changes: it is slow, and removes the next table's comment with this one."""
-    sections = _sections(text)
-    for path, value in changes:
-        inside = [each for each in sections if each.body and each.path[: len(path)] == path]
-        if inside and inside[0].path == path and inside[0].is_element and _holds_tables(value):
-            _edit_elements(inside, value)
-            sections = _sections("".join(map(str, sections)))
-            continue
-        for section in inside:
-            section.clear()
-        if inside and value is None:
-            continue
-        around = (each for each in sections if path[: len(each.path)] == each.path and (each.body or not each.path))
-        owner = max(around, key=lambda each: len(each.path))
-        if isinstance(value, dict) and lookup(loads(owner.body), path[: len(owner.path) + 1]) is None:
-            at = max((at for at, each in enumerate(sections) if each.path[:1] == path[:1]), default=len(sections) - 1)
-            sections[at + 1 : at + 1] = _added(path, value, "".join(map(str, sections[: at + 1])))
+def _table(draft: Draft, path: KeyPath, sections: list[Section], dotted: list[Item], old: Table, new: Table) -> None:
+    """`sections` are the table's own and those below it, anywhere in the file. `dotted` keys define it from above."""
+    text, depth = draft.text, len(path)
+    own = next((each for each in sections if len(each.path) == depth), None)
+    entries = outline.entries(text, own) if own else dotted
+    sections_of, entries_of = _by_key(sections, depth), _by_key(entries, depth)
+    added: Table = {}
+    for key in _changed(old, new):
+        inner, value = (*path, key), new.get(key)
+        below, keys = sections_of.get(key, []), entries_of.get(key, [])
+        is_array = bool(below) and below[0].is_element and below[0].path == inner
+        if value is not None and keys and keys[0].path == inner:
+            _value(draft, keys[0], old[key], value)
+        elif is_array and rendering.holds_tables(value):
+            _elements(draft, below, old[key], new[key])
+        # An empty table exists only through a header of its own.
+        elif _both(dict, old.get(key), value) and (value or any(each.path == inner for each in below)):
+            _table(draft, inner, below, keys, old[key], new[key])
         else:
-            owner.body = _as_a_whole(owner.body, [(path, value)])
-    return "".join(map(str, sections))
+            for entry in keys:
+                draft.replace(outline.line_start(text, entry.start), outline.next_line(text, entry.end))
+            _remove_sections(draft, below)
+            if value is not None:
+                added[key] = value
+    if added:
+        _add(draft, path, added, own, entries, sections)
 
 
-class _Section:
-    """A table's header and lines, and the comments right above it."""
-
-    def __init__(self, path: KeyPath, comments: str, body: str) -> None:
-        self.path, self.comments, self.body = path, comments, body
-
-    def __str__(self) -> str:
-        return self.comments + self.body
-
-    @property
-    def is_element(self) -> bool:
-        return self.body.lstrip().startswith("[[")
-
-    def clear(self) -> None:
-        """Comments that a blank line sets off from its end, such as a table that is commented out, are not its own."""
-        lines = self.body.splitlines(keepends=True)
-        end = max(at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#"))
-        apart = next((at for at in range(end, len(lines)) if not lines[at].strip()), len(lines))
-        self.comments, self.body = self.comments + "".join(lines[apart + 1 :]), ""
-
-
-def _holds_tables(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
+def _add(
+    draft: Draft, path: KeyPath, added: Table, own: Section | None, entries: list[Item], sections: list[Section]
+) -> None:
+    text, lines = draft.text, {}
+    if own or entries:
+        lines = {key: each for key, each in added.items() if not (own and rendering.takes_header(each))}
+    if lines:
+        prefix = path[entries[-1].base :] if entries else ()
+        indent = text[outline.line_start(text, entries[-1].start) : entries[-1].start] if entries else ""
+        rendered = "".join(f"{indent}{rendering.pair((*prefix, key), each)}\n" for key, each in lines.items())
+        if entries:
+            at = outline.next_line(text, entries[-1].end)
+        elif own and path:
+            at = own.body
+        else:
+            at = outline.section_end(text, sections[0])
+            rendered += "\n" if at < len(text) else ""
+        draft.insert(at, draft.lines(rendered))
+    if rest := {key: each for key, each in added.items() if key not in lines}:
+        _add_tables(draft, outline.section_end(text, sections[-1]), path, rest)
 
 
-def _edit_elements(sections: list[_Section], wanted: list[Table]) -> None:
-    """Edits an array of tables, which clients can only write whole, one element at a time."""
-    path = sections[0].path
+def _add_tables(draft: Draft, at: int, path: KeyPath, value: Table | list[Table]) -> None:
+    for table in rendering.tables(path, value):
+        draft.insert(at, draft.lines(table), is_table=True)
+
+
+def _remove_sections(draft: Draft, sections: list[Section]) -> None:
+    """Comments above the header and below the last key stay: they may be about something else."""
+    for section in sections:
+        end = outline.content_end(draft.text, section)
+        draft.replace(section.start, blank.end() if (blank := _BLANK_LINE.match(draft.text, end)) else end)
+
+
+def _elements(draft: Draft, sections: list[Section], old: list[Table], new: list[Table]) -> None:
+    """Edits an array of `[[tables]]`."""
+    text, path = draft.text, sections[0].path
     starts = [at for at, each in enumerate(sections) if each.path == path]
     elements = [sections[start:end] for start, end in itertools.pairwise([*starts, len(sections)])]
-    # With single brackets, an element is a table like any other.
-    texts = [_ELEMENT.sub(r"[\1]", first.body, 1) + "".join(map(str, rest)) for first, *rest in elements]
-    old = [lookup(loads(text), path) for text in texts]
-    matcher = difflib.SequenceMatcher(None, [*map(version_of, old)], [*map(version_of, wanted)], autojunk=False)
-    front = ""
-    for _, start, end, first, last in matcher.get_opcodes():
-        for at, value in itertools.zip_longest(range(start, end), wanted[first:last]):
-            if at is None:
-                added = tomlkit.dumps(replaced({}, path, [value]))
-                if end:
-                    is_spaced = "".join(map(str, elements[end - 1])).endswith("\n\n")
-                    elements[end - 1][-1].body += f"{added}\n" if is_spaced else f"\n{added}"
-                else:
-                    front += f"{added}\n"
-            elif value is None:
-                for section in elements[at]:
-                    section.clear()
-            elif not _same(old[at], value):
-                text = rewritten(texts[at], replaced({}, path, old[at]), replaced({}, path, value))
-                for section in elements[at][1:]:
-                    section.comments = section.body = ""
-                elements[at][0].body = _TABLE.sub(r"[[\1]]", text, 1)
-    sections[0].comments = front + sections[0].comments
-
-
-def _sections(text: str) -> list[_Section]:
-    """A guess: a string may hold what looks like a header."""
-    sections = [_Section((), "", "")]
-    lines: list[str] = []
-    for line in text.splitlines(keepends=True):
-        if header := _HEADER.match(line):
-            end = len(lines)
-            while end and lines[end - 1].lstrip().startswith("#"):
-                end -= 1
-            sections[-1].body = "".join(lines[:end])
-            sections.append(_Section(split_key(header[1]), "".join(lines[end:]), ""))
-            lines = [line]
+    sources = origins(old, new)
+    for was in set(range(len(old))) - {each.was for each in sources}:
+        _remove_sections(draft, elements[was])
+    # A section's comments begin where the section before it ends.
+    before = {each: previous for previous, each in itertools.pairwise(outline.sections(text))}
+    at = outline.section_end(text, before[sections[0]])
+    for (source, stays), value in zip(sources, new, strict=True):
+        if source is None:
+            _add_tables(draft, at, path, [value])
+        elif stays:
+            _table(draft, path, elements[source], [], old[source], value)
+            at = outline.section_end(text, elements[source][-1])
         else:
-            lines.append(line)
-    sections[-1].body = "".join(lines)
-    return sections
+            spans = [(outline.section_end(text, before[s]), outline.section_end(text, s)) for s in elements[source]]
+            apart = Draft("".join(text[start:end] for start, end in spans), draft.newline)
+            _table(apart, path, outline.sections(apart.text)[1:], [], old[source], value)
+            draft.insert(at, str(apart), is_table=True)
+            for span in spans:
+                draft.replace(*span)
 
 
-def _added(path: KeyPath, table: Table, before: str) -> list[_Section]:
-    """A new table, set off by a blank line as its neighbours are."""
-    text = tomlkit.dumps(replaced({}, path, table))
-    text = f"{text}\n" if before.endswith("\n\n") else text
-    sections = _sections(text)[1:]
-    sections[0].comments = "\n" if before and not before.endswith("\n\n") else ""
-    return sections
+def _both(kind: type, one: Any, other: Any) -> bool:
+    return isinstance(one, kind) and isinstance(other, kind)
 
 
-def _as_a_whole(text: str, changes: list[Change]) -> str:
-    document = tomlkit.parse(text)
-    for path, value in changes:
-        node: Any = document
-        for key in path[:-1]:
-            node = node[key]
-        if value is None:
-            del node[path[-1]]
+def _value(draft: Draft, item: Item, old: Any, new: Any) -> None:
+    if fingerprint(old) == fingerprint(new):
+        return
+    if _both(list, old, new):
+        _array(draft, item.value, old, new)
+    elif _both(dict, old, new):
+        items = outline.members(draft.text, item.value)
+        removed: set[Item] = set()
+        added = list(_inline_table(draft, (), items, old, new, removed))
+        brackets.arrange(draft, item.value, items, [*(each for each in items if each not in removed), *added])
+    else:
+        multiline = draft.text.startswith(('"""', "'''"), item.value)
+        draft.replace(item.value, item.end, draft.lines(rendering.inline(new, multiline=multiline)))
+
+
+def _inline_table(
+    draft: Draft, path: KeyPath, items: list[Item], old: Table, new: Table, removed: set[Item]
+) -> Iterator[Added]:
+    """Edits the values that stay, fills `removed`, and gives the keys to add."""
+    items_of = _by_key(items, len(path))
+    for key in _changed(old, new):
+        inner, value, keys = (*path, key), new.get(key), items_of.get(key, [])
+        if value is not None and keys and keys[0].path == inner:
+            _value(draft, keys[0], old[key], value)
+        elif value and _both(dict, old.get(key), value):
+            yield from _inline_table(draft, inner, keys, old[key], value, removed)
         else:
-            node[path[-1]] = _inline(value) if isinstance(node, InlineTable) else value
-    return document.as_string()
+            removed.update(keys)
+            if value is not None:
+                yield Added(rendering.pair(inner, value))
 
 
-def _inline(value: Any) -> Any:
-    holder = tomlkit.array()
-    holder.append(value)
-    return holder[0]
+def _array(draft: Draft, opening: int, old: list[Any], new: list[Any]) -> None:
+    items = outline.members(draft.text, opening)
+    wanted: list[Item | Added] = []
+    for (was, stays), value in zip(origins(old, new), new, strict=True):
+        if was is None:
+            wanted.append(Added(rendering.inline(value)))
+        elif stays:
+            _value(draft, items[was], old[was], value)
+            wanted.append(items[was])
+        else:
+            apart = Draft(draft.text[items[was].start : items[was].end], draft.newline)
+            _value(apart, Item((), 0, 0, 0, len(apart.text), None), old[was], value)
+            wanted.append(brackets.moved(draft, opening, items, was, str(apart)))
+    brackets.arrange(draft, opening, items, wanted)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
+import tomli
 
 from appserver.config.document import ConfigError, read_table
 from appserver.config.projects import USER_ONLY_KEYS, Project, find_project
@@ -139,8 +139,8 @@ def _flag_layers(flags: Iterable[str], overrides: Table) -> list[Layer]:
 
 def _flag_value(text: str) -> Any:
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        return tomli.loads(f"value = {text}")["value"]
+    except tomli.TOMLDecodeError:
         return text.strip().strip("\"'")
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import glob
 import os
-import tomllib
 from typing import TYPE_CHECKING, Any
+
+import tomli
 
 from appserver.runtime import log
 from appserver.runtime.files import open_small
@@ -47,7 +48,7 @@ def cast(settings: Settings, role: Role) -> Settings:
 def _read(path: str) -> Role:
     try:
         with open(path, encoding="utf-8-sig", opener=open_small) as file:
-            return tomllib.loads(file.read())
+            return tomli.loads(file.read())
     except (OSError, ValueError, RecursionError) as error:
         log.warning("cannot read an agent's role", path=path, cause=str(error))
         return {"unreadable": f"{path}: {error}"}

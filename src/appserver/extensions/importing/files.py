@@ -7,7 +7,7 @@ import os
 from functools import partial
 
 import orjson
-import tomlkit
+import tomli_w
 
 from appserver.extensions import frontmatter
 from appserver.extensions.commands import command_skills
@@ -93,7 +93,7 @@ def subagents(place: Place) -> Plan:
         target = f"{place.codex}/agents/{file.removesuffix('.md')}.toml"
         if file.endswith(".md") and not os.path.lexists(target) and (agent := _agent(f"{folder}/{file}")):
             name = agent["name"]
-            steps.append(Step(name, partial(_create, place, name, target, tomlkit.dumps(agent)), {"name": name}))
+            steps.append(Step(name, partial(_create, place, name, target, tomli_w.dumps(agent)), {"name": name}))
     return Plan(f"Migrate subagents from {folder} to {place.codex}/agents", steps)
 
 
