@@ -114,6 +114,7 @@ async def test_removing_a_table_keeps_the_next_ones_comment(rig, server):
     assert '\n\n[mcp_servers.more]\ncommand = "x"\nenabled = false\n\n[projects."/b"]' in path.read_text()
 
 
+@pytest.mark.differs("Codex reads it too, but writes the table anew")
 async def test_toml_1_1_is_read_and_edited(rig, server):
     (path := rig.home / "config.toml").write_text('desktop = {\n  a = "\\e", # escape\n  b = 1,\n}\n')
     await server("config/value/write", edit("desktop.b", 2))
