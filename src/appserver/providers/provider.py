@@ -41,7 +41,6 @@ class Provider:
         if table is None:
             raise RpcError(f"failed to load configuration: Model provider `{provider_id}` not found")
         self.id, self.app, self.config, self.table = provider_id, app, config, table
-        self._http = app.get(Http)
         self.wire_api: str = table.get("wire_api", "responses")
         self.source = f"{provider_id}/{self.wire_api}"
         self.stream_retries: int = table.get("stream_max_retries", 5)
@@ -88,7 +87,7 @@ class Provider:
             body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
             url, headers = endpoint.url(adapter.PATH), self._headers(endpoint, request)
             try:
-                async with self._http.stream("POST", url, headers, body, idle_timeout) as response:
+                async with self.app.get(Http).stream("POST", url, headers, body, idle_timeout) as response:
                     if limits := rate_limits.snapshot(response.header):
                         self.app.broadcast("account/rateLimits/updated", {"rateLimits": limits})
                     if response.status == 200:
@@ -128,14 +127,13 @@ class Provider:
 async def _read(response: Stream, decoder: Decoder) -> AsyncGenerator[list[ModelEvent]]:
     parser, size = EventParser(), 0
     try:
-        async with aclosing(response.bursts()) as bursts:
-            async for burst in bursts:
-                if (size := size + len(burst)) > MAX_RESPONSE_BYTES:
-                    raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
-                decoder.feed(parser.feed(burst))
-                yield decoder.drain()
-                if decoder.completed:
-                    return
+        while arrived := await response.read():
+            if (size := size + len(arrived)) > MAX_RESPONSE_BYTES:
+                raise ModelError(f"the provider sent a response of more than {MAX_RESPONSE_BYTES >> 20} MiB")
+            decoder.feed(parser.feed(arrived))
+            yield decoder.drain()
+            if decoder.completed:
+                return
         if (kind := response.header("content-type") or "").startswith(("text/html", "application/json")):
             raise ModelError(f"the provider answered with {kind} and no events: check `base_url` and `wire_api`")
         decoder.end()

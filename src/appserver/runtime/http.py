@@ -1,107 +1,70 @@
-"""The one module that makes HTTP requests."""
+"""The one module that makes HTTP requests.
+
+libcurl runs on the event loop, so each of a stream's many small chunks costs an append and no hop between threads.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from datetime import timedelta
+import os
+import re
+from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import orjson
-from pyreqwest.client import ClientBuilder
-from pyreqwest.exceptions import PyreqwestError
 
 if TYPE_CHECKING:
-    from pyreqwest.response import Response
+    import pycurl
 
     from appserver.runtime.app import App
 
 MAX_BODY_BYTES = 64 << 20
 _READ_AHEAD_BYTES = 1 << 18
-_BURST_SECONDS = 0.002
+# A connection serves the next request only if its body was read to the end, which follows the last event closely.
+_LINGER_SECONDS = 1
+_VALID_URL = re.compile(r"(?i:https?)://[^\x00-\x1f]+")
+_VALID_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\x00-\x08\x0a-\x1f\x7f]*", re.ASCII)
 
 
 class HttpError(Exception):
     """No whole answer arrived. An answer with a failing status is not this error."""
 
 
-@contextlib.contextmanager
-def _as_http_error() -> Iterator[None]:
-    task = asyncio.current_task()
-    cancellations = task.cancelling() if task else 0
-    try:
-        yield
-    except PyreqwestError as error:
-        causes = getattr(error, "details", {}).get("causes") or [{"message": error.message}]
-        # The innermost cause says what went wrong; the outer ones repeat the URL, which may hold a secret.
-        raise HttpError(causes[-1]["message"]) from None
-    except TimeoutError:
-        raise HttpError("timed out") from None
-    finally:
-        # pyreqwest swallows a cancellation that arrives together with its result.
-        if task and task.cancelling() > cancellations:
-            raise asyncio.CancelledError
-
-
 class Stream:
     """A response whose body is still arriving."""
 
-    def __init__(self, response: Response, idle_timeout: float) -> None:
-        self.status = response.status
-        self.header = response.get_header
-        self._reader = response.body_reader
-        self._idle_timeout = idle_timeout
+    def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, idle_timeout: float) -> None:
+        import pycurl
+
+        self.status = 0
+        self._head: list[str] | None = None
+        self._headers: dict[str, str] = {}
+        self._ahead = bytearray()
+        self._news = asyncio.Event()
+        self._curl, self._idle_timeout, self._is_paused = curl, idle_timeout, False
+        curl.setopt(pycurl.PREREQFUNCTION, self._connected)
+        curl.setopt(pycurl.HEADERFUNCTION, self._take_header)
+        curl.setopt(pycurl.WRITEFUNCTION, self._take_body)
+        self._transfer = multi.add_handle(curl)
+        self._transfer.add_done_callback(self._end)
+
+    def header(self, name: str) -> str | None:
+        return self._headers.get(name)
+
+    async def begin(self) -> None:
+        while not self.status:
+            if not await self._more():
+                raise HttpError("the response has no head")
 
     async def read(self) -> bytes:
-        """The bytes that have arrived, or none at the end."""
-        with _as_http_error():
-            async with asyncio.timeout(self._idle_timeout):
-                while (chunk := await self._reader.read_chunk()) is not None:
-                    if len(chunk):
-                        return bytes(chunk)
-        return b""
-
-    async def bursts(self) -> AsyncGenerator[bytes]:
-        """The body, with chunks that come in quick succession joined, since servers send each event as a chunk."""
-        # A short body often comes whole, and its reader then stops here.
-        yield await self.read()
-        arrived, taken, ahead = asyncio.Event(), asyncio.Event(), bytearray()
-        reader = asyncio.create_task(self._read_ahead(ahead, arrived, taken))
-        try:
-            while ahead or not reader.done():
-                if not ahead:
-                    arrived.clear()
-                    with _as_http_error():
-                        async with asyncio.timeout(self._idle_timeout):
-                            await arrived.wait()
-                burst = bytes(ahead)
-                ahead.clear()
-                taken.set()
-                yield burst
-                if not reader.done() and len(ahead) < _READ_AHEAD_BYTES:
-                    await asyncio.wait([reader], timeout=_BURST_SECONDS)
-            if failure := reader.result():
-                raise failure
-        finally:
-            # pyreqwest swallows a cancellation that arrives together with its result.
-            while reader.cancel():
-                await asyncio.wait([reader], timeout=_BURST_SECONDS)
-
-    async def _read_ahead(self, ahead: bytearray, arrived: asyncio.Event, taken: asyncio.Event) -> HttpError | None:
-        try:
-            with _as_http_error():
-                while (chunk := await self._reader.read_chunk()) is not None:
-                    ahead += chunk
-                    arrived.set()
-                    if len(ahead) >= _READ_AHEAD_BYTES:
-                        taken.clear()
-                        await taken.wait()
-        except HttpError as error:
-            return error
-        finally:
-            arrived.set()
-        return None
+        """All the bytes that have arrived, or none at the end."""
+        while not self._ahead:
+            if not await self._more():
+                return b""
+        arrived = bytes(self._ahead)
+        self._ahead.clear()
+        return arrived
 
     async def read_all(self, limit: int = MAX_BODY_BYTES) -> bytes:
         body = bytearray()
@@ -110,6 +73,62 @@ class Stream:
             if len(body) > limit:
                 raise HttpError(f"the response is larger than {limit} bytes")
         return bytes(body)
+
+    def drop(self, after: float = 0) -> None:
+        if not self._transfer.done():
+            self._transfer.get_loop().call_later(after, self._transfer.cancel)
+
+    async def _more(self) -> bool:
+        """Waits for something to happen, unless the response has ended."""
+        if self._transfer.cancelled():
+            raise HttpError("the server is closing")
+        if self._transfer.done():
+            if failure := self._transfer.exception():
+                raise HttpError(failure.args[-1])
+            return False
+        self._news.clear()
+        if self._is_paused:
+            self._is_paused = False
+            self._curl.unpause()
+        try:
+            async with asyncio.timeout(self._idle_timeout):
+                await self._news.wait()
+        except TimeoutError:
+            raise HttpError("timed out") from None
+        return True
+
+    def _connected(self, *_addresses: object) -> int:
+        self._head = []
+        return 0
+
+    def _take_header(self, line: bytes) -> None:
+        # A proxy's answer comes before the request is sent, and trailers come after the body.
+        if self._head is None or self.status:
+            return
+        if line := line.strip():
+            self._head.append(line.decode(errors="replace"))
+            return
+        (first, *fields), self._head = self._head, []
+        if (status := int(first.split()[1][:3])) >= 200:
+            pairs = (field.partition(":") for field in reversed(fields))
+            self.status, self._headers = status, {name.lower(): value.strip() for name, _, value in pairs}
+            self._news.set()
+
+    def _take_body(self, chunk: bytes) -> int | None:
+        if len(self._ahead) >= _READ_AHEAD_BYTES:
+            import pycurl
+
+            self._is_paused = True
+            return pycurl.WRITEFUNC_PAUSE
+        self._ahead += chunk
+        self._news.set()
+        return None
+
+    def _end(self, transfer: asyncio.Future[pycurl.Curl]) -> None:
+        # Marks a failure as seen: nobody may be reading any more.
+        _ = transfer.cancelled() or transfer.exception()
+        self._curl.close()
+        self._news.set()
 
 
 class Reply:
@@ -128,29 +147,22 @@ class Http:
     closes_last = True
 
     def __init__(self, _app: App) -> None:
-        # A redirect would carry headers such as x-api-key to another host.
-        builder = ClientBuilder().follow_redirects(False).connect_timeout(timedelta(seconds=30))
-        # Reading the system's certificates takes a while, and can go on beside the start of a first turn.
-        self._client = asyncio.get_running_loop().run_in_executor(None, builder.build)
+        import pycurl
+
+        self._multi = pycurl.AsyncCurlMulti()
 
     @contextlib.asynccontextmanager
     async def stream(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, idle_timeout: float = 30
     ) -> AsyncIterator[Stream]:
-        with _as_http_error():
-            client = await asyncio.shield(self._client)
-            try:
-                builder = client.request(method, url).headers(headers).streamed_read_buffer_limit(0)
-                request = (builder if body is None else builder.body_bytes(body)).build_streamed()
-            except ValueError:
-                raise HttpError("the URL or a header is not valid") from None
-            async with asyncio.timeout(idle_timeout):
-                response = await request.__aenter__()
+        stream = Stream(self._multi, _request(method, url.strip(), headers, body), idle_timeout)
         try:
-            yield Stream(response, idle_timeout)
-        finally:
-            with _as_http_error():
-                await request.__aexit__(None, None, None)
+            await stream.begin()
+            yield stream
+        except BaseException:
+            stream.drop()
+            raise
+        stream.drop(after=_LINGER_SECONDS)
 
     async def fetch(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, limit: int = MAX_BODY_BYTES
@@ -159,4 +171,38 @@ class Http:
             return Reply(stream, await stream.read_all(limit))
 
     async def aclose(self) -> None:
-        await (await self._client).close()
+        await self._multi.aclose()
+
+
+def _request(method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> pycurl.Curl:
+    """Follows no redirect, which would carry headers such as x-api-key to another host."""
+    import pycurl
+
+    lines = [f"{name}: {value}" for name, value in headers.items()]
+    # libcurl would guess a missing scheme, read `file:` URLs, and send a line break in a header as it is.
+    if not (_VALID_URL.fullmatch(url) and all(map(_VALID_HEADER.fullmatch, lines))):
+        raise HttpError("the URL or a header is not valid")
+    # A name without a value takes away a header that libcurl would add by itself.
+    lines += [f"{name}:" for name in ("expect", "content-type") if name not in map(str.lower, headers)]
+    environ = os.environ
+    options: dict[int, Any] = {
+        pycurl.URL: url.replace(" ", "%20"),
+        pycurl.CUSTOMREQUEST: method,
+        pycurl.HTTPHEADER: list(map(os.fsencode, lines)),
+        pycurl.POSTFIELDS: None if method == "GET" else body or b"",
+        # A paused stream of HTTP/2 would go on filling memory.
+        pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+        pycurl.ACCEPT_ENCODING: "",
+        pycurl.CONNECTTIMEOUT: 30,
+        pycurl.TCP_KEEPALIVE: True,
+        pycurl.NOSIGNAL: True,
+        pycurl.CAINFO: environ.get("CODEX_CA_CERTIFICATE") or environ.get("SSL_CERT_FILE") or None,
+        pycurl.CAPATH: environ.get("SSL_CERT_DIR") or None,
+        # libcurl reads every other proxy variable by itself.
+        pycurl.PROXY: environ.get("HTTP_PROXY") or None if url[:5].lower() == "http:" else None,
+    }
+    curl = pycurl.Curl()
+    for option, value in options.items():
+        if value is not None:
+            curl.setopt(option, os.fsencode(value) if isinstance(value, str) else value)
+    return curl
