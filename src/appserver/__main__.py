@@ -16,15 +16,26 @@ def main() -> None:
         from appserver.version import BANNER
 
         print(BANNER)
-    elif plain := _plain_server(arguments):
-        gc.disable()
+        return
+    # Imports make many objects and no garbage.
+    gc.disable()
+    from appserver.protocol.errors import RpcError
+
+    try:
+        _run(arguments)
+    except (RpcError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _run(arguments: list[str]) -> None:
+    if plain := _plain_server(arguments):
         _serve(*plain)
         sys.stderr.flush()
         # Everything is closed and synced; tearing the interpreter down would only keep the client waiting.
         os._exit(0)
     else:
-        # Imports make many objects and no garbage.
         gc.set_threshold(100_000)
+        gc.enable()
         from appserver.cli.main import run
 
         try:
@@ -41,13 +52,9 @@ def _serve(listen: str, overrides: list[str]) -> None:
         serve_stdio(overrides)
         return
     from appserver.launch import launch
-    from appserver.protocol.errors import RpcError
     from appserver.rpc.sockets.tokens import AuthOptions
 
-    try:
-        launch(overrides, listen, AuthOptions(), None, None)
-    except (RpcError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    launch(overrides, listen, AuthOptions(), None, None)
 
 
 def _plain_server(arguments: list[str]) -> tuple[str, list[str]] | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from appserver.rpc import catalog
 from appserver.rpc.methods import Method
-from appserver.runtime.app import Additions
+from appserver.runtime.additions import Additions
 
 if TYPE_CHECKING:
     from appserver.providers.embedded import Generate

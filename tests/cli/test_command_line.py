@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -58,3 +59,28 @@ async def test_a_strict_configuration_has_no_unknown_key(rig):
     for flags in (("--strict-config", "app-server"), ("app-server", "--strict-config")):
         finished = run(rig, *flags, "-c", "modle=1", input="")
         assert (finished.returncode, "unknown configuration field `modle`" in finished.stderr) == (1, True)
+
+
+@pytest.mark.differs("our modules")
+@pytest.mark.parametrize(
+    ("line", "unused"),
+    [
+        ("app-server --help", {"asyncio", "appserver.cli.mcp"}),
+        ("generate-ts --out types", {"asyncio", "appserver.handlers"}),
+        ("mcp list", {"appserver.cli.plugin", "mcp"}),
+        ("threads list -n 3", {"appserver.cli.mcp", "appserver.extensions"}),
+    ],
+)
+async def test_a_command_loads_only_what_it_needs(rig, line, unused):
+    rig.command = [APPSERVER[0], "-v", *APPSERVER[1:]]
+    finished = run(rig, *line.split(), cwd=rig.cwd)
+    loaded = set(re.findall(r"^import '([\w.]+)'", finished.stderr, re.MULTILINE))
+    assert finished.returncode == 0
+    assert loaded & {"typer", "pydantic", "rich", *unused} == {"typer"}
+
+
+@pytest.mark.differs("our commands")
+async def test_help_lists_every_command_and_a_typo_gets_a_suggestion(rig):
+    listed = set(re.findall(r"^  ([a-z-]+)  ", run(rig, "--help").stdout.partition("Commands:")[2], re.MULTILINE))
+    assert listed >= {"app-server", "doctor", "generate-ts", "login", "logout", "mcp", "plugin", "run", "threads"}
+    assert "Did you mean 'plugin'?" in run(rig, "plugn").stderr

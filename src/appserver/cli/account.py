@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 
-def register(root: typer.Typer, _app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     group = typer.Typer(rich_markup_mode=None)
     group.callback(invoke_without_command=True)(login)
     group.command()(status)

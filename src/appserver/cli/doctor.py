@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 
-def register(root: typer.Typer, _app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     root.command()(doctor)
 
 

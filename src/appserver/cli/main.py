@@ -1,28 +1,53 @@
-"""The command tree. Each module of this package adds its own commands, and imports its domain only when one runs."""
+"""The command tree. A command's module loads when it is named, and imports its domain only when it runs."""
 
 from __future__ import annotations
 
 import importlib
-import pkgutil
-import sys
+from typing import Any, ClassVar
 
 import typer
+from typer.core import TyperGroup
 
-import appserver.cli
-from appserver.cli import serve
-from appserver.protocol.errors import RpcError
+from appserver.cli.running import with_overrides
+from appserver.cli.serve import serve
+
+_GENERATORS = {"generate-json-schema": "generate", "generate-ts": "generate"}
+
+
+class _LazyGroup(TyperGroup):
+    # For each command, the module of this package whose `register(group)` adds it.
+    modules: ClassVar[dict[str, str]]
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted({*self.modules, *self.commands})
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.commands:
+            # A word that is no command is compared with all, for a suggestion.
+            for name in [cmd_name] if cmd_name in self.modules else self.modules:
+                importlib.import_module(f"appserver.cli.{self.modules[name]}").register(group := _group())
+                self.add_command(typer.main.get_group(group).commands[name], name)
+        return super().get_command(ctx, cmd_name)
+
+
+class _AppServer(_LazyGroup):
+    modules: ClassVar = _GENERATORS | {"proxy": "proxy"}
+
+
+class _Root(_LazyGroup):
+    modules: ClassVar = (
+        _GENERATORS
+        | {"login": "account", "logout": "account"}
+        | {name: name for name in ("doctor", "mcp", "plugin", "run", "threads", "trace")}
+    )
+
+
+def _group(**options: Any) -> typer.Typer:
+    return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **options)
 
 
 def run() -> None:
-    root = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app_server = typer.Typer(rich_markup_mode=None)
-    for group in (root, app_server):
-        group.callback(invoke_without_command=True)(serve.serve)
-    root.add_typer(app_server, name="app-server")
-    for found in pkgutil.iter_modules(appserver.cli.__path__, "appserver.cli."):
-        if register := getattr(importlib.import_module(found.name), "register", None):
-            register(root, app_server)
-    try:
-        root(prog_name="appserver", obj=[], help_option_names=["-h", "--help"])
-    except (RpcError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    serving = {"callback": with_overrides(serve), "invoke_without_command": True}
+    root = _group(cls=_Root, **serving)
+    root.add_typer(_group(cls=_AppServer, **serving), name="app-server")
+    root(prog_name="appserver", obj=[], help_option_names=["-h", "--help"])

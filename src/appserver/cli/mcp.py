@@ -29,7 +29,7 @@ class _Add(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def register(root: typer.Typer, app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     group = command_group("Manage MCP servers.")
     for command in (list_servers, get, add, remove, login, logout):
         group.command(command.__name__.removesuffix("_servers"), cls=_Add if command is add else None)(

@@ -20,7 +20,7 @@ Marketplace = Annotated[str | None, typer.Option("--marketplace", "-m", help="Th
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def register(root: typer.Typer, app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     plugin = command_group("Manage plugins.")
     marketplace = command_group("Manage marketplaces.")
     commands: dict[typer.Typer, dict[str, Callable[..., None]]] = {

@@ -1,4 +1,4 @@
-"""`run` and `app-server proxy`: the commands that are clients."""
+"""`run`: one turn, as a client in the terminal."""
 
 from typing import Annotated, Literal
 
@@ -7,9 +7,8 @@ import typer
 from appserver.cli.serve import Script
 
 
-def register(root: typer.Typer, app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     root.command()(run)
-    app_server.command()(proxy)
 
 
 def run(
@@ -50,29 +49,3 @@ def run(
             return await run_in_terminal(text, config, resume, params)
 
     raise typer.Exit(uvloop.run(work()))
-
-
-def proxy(sock: Annotated[str, typer.Option(metavar="PATH", help="The socket, if not the default one.")] = "") -> None:
-    """Pass bytes between stdio and a server's unix socket."""
-    import contextlib
-    import os
-    import socket
-    import sys
-    import threading
-
-    from appserver.rpc.sockets.address import unix_path
-    from appserver.runtime.app import App
-
-    with socket.socket(socket.AF_UNIX) as server:
-        server.connect(unix_path(sock, App().home))
-
-        def forward() -> None:
-            with contextlib.suppress(OSError):
-                while data := os.read(0, 1 << 16):
-                    server.sendall(data)
-                server.shutdown(socket.SHUT_WR)
-
-        threading.Thread(target=forward, daemon=True).start()
-        while data := server.recv(1 << 16):
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()

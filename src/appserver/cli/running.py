@@ -23,12 +23,15 @@ def _overrides(
     enable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature on.")] = None,
     disable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature off.")] = None,
 ) -> list[str]:
+    for pair in config or ():
+        if "=" not in pair:
+            raise typer.BadParameter(f"expected KEY=VALUE, got {pair!r}", param_hint="--config")
     features = [feature_override(name, on) for names, on in ((enable, True), (disable, False)) for name in names or ()]
     return [*(config or ()), *features]
 
 
 def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
-    """Lets `-c`, `--enable` and `--disable` also follow a command that takes a `context`."""
+    """Adds `-c`, `--enable` and `--disable` to a command that takes a `context`. They gather in `context.obj`."""
     own, added = (inspect.signature(each, eval_str=True).parameters for each in (command, _overrides))
 
     def run(**given: Any) -> None:

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from appserver.__main__ import feature_override
 from appserver.version import BANNER
 
 Script = Annotated[str | None, typer.Option(metavar="FILE", help="Play the model from a script, without a key.")]
@@ -16,13 +15,8 @@ def serve(
     listen: Annotated[
         str | None, typer.Option(metavar="URL", help="Where to serve: stdio://, ws://IP:PORT or unix://[PATH].")
     ] = None,
-    config: Annotated[
-        list[str] | None, typer.Option("--config", "-c", metavar="KEY=VALUE", help="Override a key of config.toml.")
-    ] = None,
-    enable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature on.")] = None,
-    disable: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="Turn a feature off.")] = None,
     strict_config: Annotated[
-        bool, typer.Option("--strict-config", help="Fail on an invalid configuration, or an unknown top-level key.")
+        bool, typer.Option("--strict-config", help="Fail on an invalid configuration, or an unknown key.")
     ] = False,
     script: Script = None,
     trace: Annotated[str | None, typer.Option(metavar="FILE", help="Record the wire, without secrets.")] = None,
@@ -47,14 +41,7 @@ def serve(
     if version:
         print(BANNER)
         raise typer.Exit
-    for pair in config or ():
-        if "=" not in pair:
-            raise typer.BadParameter(f"expected KEY=VALUE, got {pair!r}", param_hint="--config")
-    # Commands find the `-c` pairs here.
     overrides: list[str] = context.obj
-    overrides += config or ()
-    overrides += (feature_override(name, True) for name in enable or ())
-    overrides += (feature_override(name, False) for name in disable or ())
     # The flag may come before `app-server`, and more pairs after it.
     strict_config |= bool(context.parent and context.parent.params["strict_config"])
     if strict_config and context.invoked_subcommand != "app-server":

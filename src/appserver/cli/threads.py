@@ -26,7 +26,7 @@ _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(co
 commands = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="List, read and search stored threads.")
 
 
-def register(root: typer.Typer, app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     root.add_typer(commands, name="threads")
 
 

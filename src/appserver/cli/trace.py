@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 
-def register(root: typer.Typer, app_server: typer.Typer) -> None:
+def register(root: typer.Typer) -> None:
     root.command()(trace)
 
 

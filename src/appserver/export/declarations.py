@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 import appserver.handlers
 import appserver.protocol
 from appserver.rpc.methods import DECLARED, Context, Method
-from appserver.runtime.app import Additions
+from appserver.runtime.additions import Additions
 
 
 class Declaration(NamedTuple):

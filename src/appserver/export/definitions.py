@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin
 
@@ -11,13 +11,8 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, get_original_bases, get_type_hints, is_typeddict
 
+from appserver.export.editions import REFERENCE, TYPESCRIPT, Schema
 from appserver.protocol.fields import EXPERIMENTAL, TypeScript
-
-Schema = dict[str, Any]
-
-REFERENCE = "#/definitions/"
-# Hints for the TypeScript generator, which JSON Schema readers ignore.
-TYPESCRIPT = "x-typescript"
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 _BOUNDS = {"ge": "minimum", "lt": "exclusiveMaximum", "min_length": "minLength"}
@@ -63,15 +58,6 @@ class Definitions:
         return not any(type(mark) is SkipJsonSchema for mark in marks) and (
             self.experimental or EXPERIMENTAL not in marks
         )
-
-    def reachable(self, schema: Schema) -> dict[str, Schema]:
-        found: set[str] = set()
-        due = list(references(schema))
-        while due:
-            if (name := due.pop()) not in found:
-                found.add(name)
-                due += references(self.named[name])
-        return {name: self.named[name] for name in sorted(found)}
 
     def _refer(self, kind: Any) -> Schema:
         name = kind.__name__
@@ -143,18 +129,3 @@ def _constraints(annotations: Iterable[Any]) -> Schema:
             for limit in annotation.metadata:
                 schema |= {word: getattr(limit, name) for name, word in _BOUNDS.items() if hasattr(limit, name)}
     return schema
-
-
-def references(schema: Schema) -> Iterator[str]:
-    """The names that `schema` itself refers to."""
-    if "$ref" in schema:
-        yield schema["$ref"].removeprefix(REFERENCE)
-    choices = (*schema.get("anyOf", ()), *schema.get("oneOf", ()))
-    for child in (
-        *choices,
-        *schema.get("properties", {}).values(),
-        schema.get("items"),
-        schema.get("additionalProperties"),
-    ):
-        if isinstance(child, dict):
-            yield from references(child)

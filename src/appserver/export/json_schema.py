@@ -3,46 +3,50 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 import orjson
 
-from appserver.export.declarations import Declaration
-from appserver.export.definitions import REFERENCE, Schema
-from appserver.export.messages import Messages
-from appserver.protocol.server_requests import SERVER_REQUESTS
+from appserver.export.editions import REFERENCE, Defined, Definition, Schema, references
 
-_OF_SERVER_REQUESTS = {kind.__name__ for kinds in SERVER_REQUESTS.values() for kind in kinds}
 _UNVERSIONED = re.compile("JSONRPC.*|FuzzyFileSearch.*|RequestId|(Client|Server)(Request|Notification)")
 
 
-def files(declarations: Iterable[Declaration], experimental: bool) -> dict[str, bytes]:
-    messages = Messages(declarations, experimental, unlisted=False)
-    written = {}
-    for name in sorted(messages.roots):
-        schema = messages.named[name]
-        written[f"{_folder(name)}{name}.json"] = _document(name, schema, messages.reachable(schema))
-    named = dict(sorted(messages.named.items()))
+def files(defined: Defined) -> dict[str, bytes]:
+    named = {name: each.schema for name, each in defined.items()}
+    used = {name: set(references(schema)) for name, schema in named.items()}
+    written = {
+        f"{_folder(name, each)}{name}.json": _document(name, each.schema, {n: named[n] for n in _reachable(name, used)})
+        for name, each in defined.items()
+        if each.is_root
+    }
     return written | {
-        "codex_app_server_protocol.schemas.json": _nested_bundle(named),
+        "codex_app_server_protocol.schemas.json": _nested_bundle(defined),
         "codex_app_server_protocol.v2.schemas.json": _document("CodexAppServerProtocolV2", {"type": "object"}, named),
     }
 
 
-def single_file(declarations: Iterable[Declaration]) -> bytes:
-    named = Messages(declarations, True, unlisted=True).named
+def single_file(named: dict[str, Schema]) -> bytes:
     return _document("AppServerProtocol", {"type": "object"}, dict(sorted(named.items())))
 
 
-def _folder(name: str) -> str:
+def _reachable(name: str, used: dict[str, set[str]]) -> list[str]:
+    found: set[str] = set()
+    due = used[name]
+    while due:
+        found |= due
+        due = {other for each in due for other in used[each]} - found
+    return sorted(found)
+
+
+def _folder(name: str, definition: Definition) -> str:
     if name.startswith("Initialize"):
         return "v1/"
-    return "" if name in _OF_SERVER_REQUESTS or _UNVERSIONED.fullmatch(name) else "v2/"
+    return "" if definition.of_server_request or _UNVERSIONED.fullmatch(name) else "v2/"
 
 
-def _nested_bundle(named: dict[str, Schema]) -> bytes:
-    v2 = {name: schema for name, schema in named.items() if _folder(name) == "v2/"}
-    rest = {name: schema for name, schema in named.items() if name not in v2}
+def _nested_bundle(defined: Defined) -> bytes:
+    v2 = {name: each.schema for name, each in defined.items() if _folder(name, each) == "v2/"}
+    rest = {name: each.schema for name, each in defined.items() if name not in v2}
     bundle = _document("CodexAppServerProtocol", {"type": "object"}, rest | {"v2": v2}).decode()
     return re.sub(rf'"{REFERENCE}(\w+)"', lambda m: f'"{REFERENCE}v2/{m[1]}"' if m[1] in v2 else m[0], bundle).encode()
 

@@ -7,9 +7,11 @@ from types import NoneType
 from typing import Any, get_args
 
 from appserver.export.declarations import Declaration
-from appserver.export.definitions import REFERENCE, TYPESCRIPT, Definitions, Schema
+from appserver.export.definitions import Definitions
+from appserver.export.editions import REFERENCE, TYPESCRIPT, Defined, Definition, Edition, Schema
 from appserver.protocol import jsonrpc
 from appserver.protocol.common import RequestId
+from appserver.protocol.config import AppConfig
 from appserver.protocol.diagnostics import StartupGatewayOAuthChangedNotification
 from appserver.protocol.models import ModelProviderError
 from appserver.protocol.notifications import NOTIFICATIONS
@@ -19,6 +21,19 @@ from appserver.protocol.unavailable import UserVerificationRpcError
 _ENVELOPES = (RequestId, jsonrpc.JSONRPCMessage, jsonrpc.JSONRPCErrorError, *get_args(jsonrpc.JSONRPCMessage.__value__))
 # Codex exports these though no method names them.
 _STRAYS = (ModelProviderError, StartupGatewayOAuthChangedNotification, UserVerificationRpcError)
+
+
+def defined(declarations: Iterable[Declaration], edition: Edition) -> Defined:
+    messages = Messages(declarations, edition.experimental, unlisted=edition.language == "ts")
+    named = messages.named
+    if edition.language == "ts":
+        # Codex's TypeScript says this, and its JSON Schema does not.
+        if "AppsConfig" in named:
+            named["AppsConfig"]["additionalProperties"] = messages.describe(AppConfig)
+        envelope = named["ServerNotification"]
+        named |= {"ServerNotificationEnvelope": envelope, "ServerNotification": {"oneOf": envelope["oneOf"]}}
+    asked = {kind.__name__ for kinds in SERVER_REQUESTS.values() for kind in kinds}
+    return {name: Definition(named[name], name in messages.roots, name in asked) for name in sorted(named)}
 
 
 class Messages(Definitions):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.additions import Additions
 from appserver.runtime.clock import now_ms
 from appserver.runtime.owner import Owner
 from appserver.runtime.wire import notification
@@ -17,18 +18,6 @@ if TYPE_CHECKING:
     from appserver.runtime.peer import Peer
 
 Tap = Callable[[Sequence[bytes | str], bool], None]
-
-
-class Additions:
-    """What an embedding program has added, by name. Higher layers give the values their types."""
-
-    # Those of the program whose command line this process runs.
-    of_program: ClassVar[Additions | None] = None
-
-    def __init__(self) -> None:
-        self.methods: dict[str, Any] = {}
-        self.tools: dict[str, Any] = {}
-        self.providers: dict[str, Any] = {}
 
 
 class App(Owner):
