@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from appserver.protocol.errors import RpcError
+from appserver.workspace.search.ignore import Rules
 from appserver.workspace.search.tree import Tree
 from support.effort import rounds
 
@@ -97,6 +99,13 @@ RULES = st.tuples(
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join),
     st.sampled_from(["", "", "/", "/**", " "]),
 ).map("".join)
+# gitignore(5) makes the stars of `a**/b` plain ones. Some versions of git strip the `a`, and let them cross folders.
+RULES = RULES.filter(lambda rule: not re.match(r"[^*?[\\]*[^*?[\\/]\*\*+/", rule.removeprefix("!")))
+
+
+def test_stars_that_follow_a_letter_stay_within_a_name():
+    rules = Rules("a**/b")
+    assert (rules.verdict("ax/", "b", False), rules.verdict("a/x/", "b", False)) == (True, None)
 
 
 @settings(max_examples=rounds(300), suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -17,6 +17,8 @@ from appserver.runtime.app import App
 if TYPE_CHECKING:
     from websockets.asyncio.client import ClientConnection
 
+    from appserver.runtime.spool import Bytes
+
 APPSERVER = (sys.executable, "-m", "appserver")
 _EXIT_SECONDS = 30.0
 _READ_BYTES = 1 << 20
@@ -26,7 +28,7 @@ class Link(Protocol):
     def write(self, line: bytes) -> None:
         """Sends one message, which ends in a newline."""
 
-    async def read(self) -> Sequence[bytes]:
+    async def read(self) -> Sequence[Bytes]:
         """The messages that have arrived, or none at the end."""
 
     async def aclose(self) -> None:
@@ -50,7 +52,7 @@ class ProcessLink:
         if not self._stdin.is_closing():
             self._stdin.write(line)
 
-    async def read(self) -> Sequence[bytes]:
+    async def read(self) -> Sequence[Bytes]:
         while data := await self._stdout.read(_READ_BYTES):
             if lines := [line for line in self._splitter.feed(data) if line is not None]:
                 return lines
@@ -105,7 +107,7 @@ class SocketLink:
         # The library's one way to send without awaiting, which keeps messages in the order of the calls.
         broadcast([self.socket], line.removesuffix(b"\n"), text=True)
 
-    async def read(self) -> Sequence[bytes]:
+    async def read(self) -> Sequence[Bytes]:
         try:
             return (await self.socket.recv(decode=False),)
         except Exception as error:
@@ -123,12 +125,12 @@ class LocalLink:
     """Runs `app` on the caller's event loop, and ends it on closing."""
 
     def __init__(self, app: App) -> None:
-        self._batches: deque[list[bytes]] = deque()
+        self._batches: deque[list[Bytes]] = deque()
         self._arrived = asyncio.Event()
         self._outbox = Outbox(self._queue)
         self._connection = Connection(app, self._outbox)
 
-    def _queue(self, batch: list[bytes]) -> None:
+    def _queue(self, batch: list[Bytes]) -> None:
         self._batches.append(batch)
         self._arrived.set()
 
@@ -136,7 +138,7 @@ class LocalLink:
         self._connection.receive(line)
         self._outbox.flush()
 
-    async def read(self) -> Sequence[bytes]:
+    async def read(self) -> Sequence[Bytes]:
         while not self._batches:
             self._arrived.clear()
             await self._arrived.wait()

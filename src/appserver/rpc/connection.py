@@ -13,6 +13,7 @@ from appserver.rpc.framing import MAX_DEPTH, MAX_LINE_BYTES, check_depth, parse
 from appserver.rpc.methods import Context, require_experimental
 from appserver.runtime import log
 from appserver.runtime.peer import Peer, Question
+from appserver.runtime.spool import Bytes
 from appserver.runtime.wire import encode, response_to
 from appserver.scopes.scheduler import Scheduler
 
@@ -26,7 +27,7 @@ MAX_OPEN_REQUESTS = 4096
 PATIENCE_SECONDS = 2.0
 
 # Takes one encoded response, and where in the outbox's batch it belongs.
-Respond = Callable[[bytes, int | None], None]
+Respond = Callable[[Bytes, int | None], None]
 
 
 class Connection(Peer):
@@ -58,7 +59,7 @@ class Connection(Peer):
     async def room(self) -> None:
         await self.outbox.room(for_stream=True)
 
-    def serve(self, unread: deque[bytes | None]) -> None:
+    def serve(self, unread: deque[Bytes | None]) -> None:
         """Takes messages for as long as there is room for their answers, which go out as one batch."""
         outbox = self.outbox
         outbox.hold()
@@ -68,12 +69,12 @@ class Connection(Peer):
         finally:
             outbox.flush()
 
-    def receive(self, line: bytes | str | None) -> None:
+    def receive(self, line: Bytes | str | None) -> None:
         """Takes one message or batch. None stands for one that was too long to keep."""
         try:
             if line is None:
                 raise RpcError(f"Invalid request: a message may be {MAX_LINE_BYTES >> 20} MiB at most")
-            if not line or line.isspace():
+            if not line or (not isinstance(line, memoryview) and line.isspace()):
                 return
             if self._tap:
                 self._tap([line], False)
@@ -101,10 +102,10 @@ class Connection(Peer):
         self.app.peers.discard(self)
         await super().aclose()
 
-    def _framed(self, message: bytes) -> bytes:
+    def _framed(self, message: Bytes) -> Bytes:
         return b'{"jsonrpc":"2.0",' + message[1:] if self._states_version else message
 
-    def _respond(self, message: bytes, at: int | None) -> None:
+    def _respond(self, message: Bytes, at: int | None) -> None:
         self.outbox.put([self._framed(message)], at)
 
     def _receive_batch(self, messages: list[Any], may_be_deep: bool) -> None:
@@ -113,9 +114,9 @@ class Connection(Peer):
             self._respond(failure(None, too_long), None)
             return
         expected = sum(map(_needs_response, messages))
-        responses: list[bytes] = []
+        responses: list[Bytes] = []
 
-        def collect(response: bytes, at: int | None) -> None:
+        def collect(response: Bytes, at: int | None) -> None:
             responses.append(self._framed(response))
             if len(responses) == expected:
                 self.outbox.put([b"[" + b",".join(responses) + b"]"], at)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import io
 from typing import Any
 
 import orjson
 
 from appserver.protocol.errors import PARSE_ERROR, RpcError
+from appserver.runtime.spool import Bytes, Spool
 
 MAX_LINE_BYTES = 256 << 20
 MAX_DEPTH = 128
@@ -16,39 +16,38 @@ MAX_DEPTH = 128
 class LineSplitter:
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         self._limit = limit
-        # Grows in place, and gives its bytes up without a copy.
-        self._begun = io.BytesIO()
+        self._begun = Spool()
         self._size = 0
 
-    def feed(self, data: bytes) -> list[bytes | None]:
+    def feed(self, data: bytes) -> list[Bytes | None]:
         """The lines that `data` ends. None stands for a line over the limit, given as soon as it passes it."""
         if not self._size and len(data) <= self._limit and data.endswith(b"\n"):
             return [*data[:-1].split(b"\n")]
-        lines: list[bytes | None] = []
+        lines: list[Bytes | None] = []
         *ends, rest = data.split(b"\n") if b"\n" in data else [data]
         for end in ends:
             self._keep(end, lines)
             if self._size <= self._limit:
-                lines.append(self._begun.getvalue())
-            self._begun, self._size = io.BytesIO(), 0
+                lines.append(self._begun.finish())
+            self._begun, self._size = Spool(), 0
         self._keep(rest, lines)
         return lines
 
-    def _keep(self, piece: bytes, lines: list[bytes | None]) -> None:
+    def _keep(self, piece: bytes, lines: list[Bytes | None]) -> None:
         if self._size > self._limit:
             return
         self._size += len(piece)
         if self._size > self._limit:
-            self._begun = io.BytesIO()
+            self._begun = Spool()
             lines.append(None)
         else:
             self._begun.write(piece)
 
 
-def parse(line: bytes | str) -> Any:
+def parse(line: Bytes | str) -> Any:
     try:
         # A file of requests may begin with a byte order mark.
-        return orjson.loads(line.removeprefix(b"\xef\xbb\xbf") if isinstance(line, bytes) else line)
+        return orjson.loads(line[3:] if line[:3] == b"\xef\xbb\xbf" else line)
     except orjson.JSONDecodeError as error:
         raise RpcError(f"Parse error: {error.msg} at character {error.pos}", PARSE_ERROR) from None
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from appserver.runtime.app import Tap
+    from appserver.runtime.spool import Bytes
 
 HIGH_WATER_BYTES = 8 << 20
 # Streams pause much sooner than input does, since a response has to wait behind all that they have queued.
@@ -20,13 +21,13 @@ class Outbox:
     Nothing is ever dropped. The bound holds because producers await `room`, and input pauses while it is `full`.
     """
 
-    def __init__(self, write: Callable[[list[bytes]], None], limit: int = HIGH_WATER_BYTES) -> None:
+    def __init__(self, write: Callable[[list[Bytes]], None], limit: int = HIGH_WATER_BYTES) -> None:
         self._write, self._limit = write, limit
         self._loop = asyncio.get_running_loop()
         self._room = asyncio.Event()
         self._flush_due = False
         self._closed = False
-        self.batch: list[bytes] = []
+        self.batch: list[Bytes] = []
         self.unsent = 0
         self.tap: Tap | None = None
 
@@ -34,7 +35,7 @@ class Outbox:
     def full(self) -> bool:
         return self.unsent > self._limit
 
-    def put(self, messages: list[bytes], at: int | None = None) -> None:
+    def put(self, messages: Sequence[Bytes], at: int | None = None) -> None:
         """Queues messages at the end, or at an earlier length of `batch`."""
         if self._closed:
             return

@@ -16,6 +16,7 @@ from appserver.rpc.outbox import Outbox
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
+    from appserver.runtime.spool import Bytes
 
 _READ_BYTES = 1 << 16
 _PIPE_BYTES = 1 << 20
@@ -32,7 +33,7 @@ class Stdio:
         # The kernel cannot poll a file or /dev/null; they are always ready.
         self._can_poll = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(self._input)
         self._splitter = LineSplitter()
-        self._unread: deque[bytes | None] = deque()
+        self._unread: deque[Bytes | None] = deque()
         # Each batch as the bytes left to write, and the size that the outbox counted for it.
         self._unsent: deque[tuple[memoryview, int]] = deque()
         self._awaiting_output = False
@@ -94,7 +95,7 @@ class Stdio:
             self.connection.serve(self._unread)
         self._listen()
 
-    def _write(self, batch: list[bytes]) -> None:
+    def _write(self, batch: list[Bytes]) -> None:
         if len(batch) == 1 and len(batch[0]) > _PIPE_BYTES:
             # Adding its newline would copy it.
             self._unsent += (memoryview(batch[0]), len(batch[0])), (memoryview(b"\n"), 0)

@@ -11,13 +11,14 @@ from appserver.protocol.errors import RpcError
 from appserver.runtime.additions import Additions
 from appserver.runtime.clock import now_ms
 from appserver.runtime.owner import Owner
+from appserver.runtime.spool import Bytes
 from appserver.runtime.wire import notification
 from appserver.version import CODEX_VERSION, VERSION
 
 if TYPE_CHECKING:
     from appserver.runtime.peer import Peer
 
-Tap = Callable[[Sequence[bytes | str], bool], None]
+Tap = Callable[[Sequence[Bytes | str], bool], None]
 
 
 class App(Owner):

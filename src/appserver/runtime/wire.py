@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
 from appserver.runtime.clock import now_ms
+from appserver.runtime.spool import Bytes, Spool
 
 
 def encode(value: Any) -> bytes:
@@ -22,7 +22,7 @@ def escape_separators(data: bytes) -> bytes:
     return data.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
 
 
-class WrittenResponse(io.BytesIO):
+class WrittenResponse(Spool):
     """A response too large to copy. Its handler writes the result here, as JSON in ASCII, and returns this."""
 
     def __init__(self, request_id: object) -> None:
@@ -30,10 +30,10 @@ class WrittenResponse(io.BytesIO):
         self.write(b'{"id":%s,"result":' % encode(request_id))
 
 
-def response_to(request_id: object, result: Any) -> bytes:
+def response_to(request_id: object, result: Any) -> Bytes:
     if type(result) is WrittenResponse:
         result.write(b"}")
-        return result.getvalue()
+        return result.finish()
     return encode({"id": request_id, "result": result})
 
 

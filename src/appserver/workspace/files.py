@@ -7,7 +7,8 @@ import errno
 import os
 import shutil
 import stat
-from typing import TYPE_CHECKING, BinaryIO
+import sys
+from typing import TYPE_CHECKING
 
 import pybase64
 
@@ -16,14 +17,17 @@ from appserver.runtime.files import replacing
 
 if TYPE_CHECKING:
     from appserver.protocol.fs import FsReadDirectoryEntry
+    from appserver.runtime.spool import Spool
 
 # In base64, this fills the longest message.
 MAX_FILE_BYTES = 192 << 20
 # Working piece by piece spares a second copy of a large file in memory.
 _PIECE_CHARACTERS = 1 << 18
+_COPY_BYTES = 1 << 17
+_WRITE_BEHIND_BYTES = 3 << 19
 
 
-def read_base64(path: str, encoded: BinaryIO) -> None:
+def read_base64(path: str, encoded: Spool) -> None:
     _require_regular(path, os.stat(path))
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         _require_regular(path, status := os.fstat(file.fileno()))
@@ -39,6 +43,7 @@ def read_base64(path: str, encoded: BinaryIO) -> None:
 def write_base64(path: str, encoded: str) -> None:
     _require_replaceable(path)
     with replacing(path) as file:
+        handed = 0
         for start in range(0, len(encoded), _PIECE_CHARACTERS):
             piece = encoded[start : start + _PIECE_CHARACTERS]
             try:
@@ -48,6 +53,10 @@ def write_base64(path: str, encoded: str) -> None:
             except ValueError as error:
                 raise RpcError(f"fs/writeFile requires valid base64 dataBase64: {error}") from None
             file.write(data)
+            if sys.platform == "linux" and (written := start // 4 * 3) - handed >= _WRITE_BEHIND_BYTES:
+                # Sets the disk to work while we decode the rest, which leaves the sync little to wait for.
+                os.posix_fadvise(file.fileno(), handed, written - handed, os.POSIX_FADV_DONTNEED)
+                handed = written
 
 
 def list_folder(path: str) -> list[FsReadDirectoryEntry]:
@@ -106,22 +115,38 @@ def copy(source: str, destination: str, *, recursive: bool) -> None:
         elif stat.S_ISLNK(mode):
             os.symlink(os.readlink(source), destination)
         elif stat.S_ISREG(mode):
-            _copy_file(source, destination, stat.S_IMODE(mode))
+            old = os.open(source, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                _copy_file(old, destination, stat.S_IMODE(mode))
+            finally:
+                os.close(old)
 
 
-def _copy_file(source: str, destination: str, mode: int) -> None:
-    if os.path.lexists(destination):
+def _copy_file(old: int, destination: str, mode: int) -> None:
+    try:
+        new = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileExistsError:
         _require_replaceable(destination)
-        with open(source, "rb") as old, replacing(destination) as new:
-            shutil.copyfileobj(old, new)
-    else:
-        os.close(os.open(destination, os.O_CREAT | os.O_EXCL, 0o600))
+        with replacing(destination) as file:
+            _pour(old, file.fileno())
+        os.chmod(destination, mode)
+        return
+    try:
         try:
-            shutil.copyfile(source, destination)
-        except OSError:
-            os.unlink(destination)
-            raise
-    os.chmod(destination, mode)
+            _pour(old, new)
+            os.fchmod(new, mode)
+        finally:
+            os.close(new)
+    except OSError:
+        os.unlink(destination)
+        raise
+
+
+def _pour(old: int, new: int) -> None:
+    """shutil would look at both files and open them again, which takes longer than copying a small one."""
+    while piece := os.read(old, _COPY_BYTES):
+        while piece:
+            piece = piece[os.write(new, piece) :]
 
 
 def _require_regular(path: str, status: os.stat_result) -> None:

@@ -12,7 +12,7 @@ import termios
 from collections.abc import Callable
 from typing import NamedTuple
 
-_READ_BYTES = 1 << 15
+_READ_BYTES = 1 << 16
 _FLOOD_BYTES, _FLOOD_BYTES_A_SECOND = 2048, 4 << 20
 _WIDE_PIPE_BYTES = 1 << 19
 
@@ -127,6 +127,8 @@ class Pipe:
 
     def widen(self) -> None:
         """Lets a flood arrive with fewer pauses, where the user's quota allows."""
+        # Once glibc has freed a block this large, it stops returning each chunk's pages and faulting them in again.
+        bytes(1 << 20)
         if sys.platform == "linux" and self._descriptor is not None:
             with contextlib.suppress(OSError):
                 fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)

@@ -24,6 +24,7 @@ from appserver.runtime import log
 if TYPE_CHECKING:
     from appserver.rpc.sockets.listener import Listener
     from appserver.runtime.app import App
+    from appserver.runtime.spool import Bytes
 
 MAX_BACKLOG_BYTES = 64 << 20
 HANDSHAKE_SECONDS = 10.0
@@ -63,7 +64,7 @@ class WebSocket(asyncio.Protocol):
         self._requested = self._stopping = False
         self._request_bytes = 0
         self._fragments = bytearray()
-        self._unread: deque[bytes | None] = deque()
+        self._unread: deque[Bytes | None] = deque()
         # What the outbox counted for the batches that the transport still holds, or None while it keeps up.
         self._held: int | None = None
         self.lost = asyncio.Event()
@@ -179,12 +180,12 @@ class WebSocket(asyncio.Protocol):
         if not self._transport.is_closing():
             self._transport.resume_reading()
 
-    def _write(self, batch: list[bytes]) -> None:
+    def _write(self, batch: list[Bytes]) -> None:
         if self._transport.is_closing() or self._protocol.state is not State.OPEN:
             self._outbox.close()
             return
         # The library would build a frame object for each streamed delta, at several times the cost of the rest.
-        pieces = []
+        pieces: list[Bytes] = []
         for message in batch:
             size = len(message)
             if size < 126:

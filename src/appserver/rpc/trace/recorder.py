@@ -15,6 +15,7 @@ from appserver.runtime import log
 
 if TYPE_CHECKING:
     from appserver.runtime.app import Tap
+    from appserver.runtime.spool import Bytes
 
 FORMAT_VERSION = 1
 
@@ -29,13 +30,13 @@ class Recorder:
         # Several servers may append to one file.
         head = {"version": FORMAT_VERSION, "connection": f"{os.getpid()}.{next(self._connections)}"}
 
-        def record(messages: Sequence[bytes | str], outbound: bool) -> None:
+        def record(messages: Sequence[Bytes | str], outbound: bool) -> None:
             entry = head | {"atMs": time.time_ns() // 1000 / 1000, "from": "server" if outbound else "client"}
             self._append(b"".join(self._line(entry, message) for message in messages))
 
         return record
 
-    def _line(self, entry: dict[str, Any], message: bytes | str) -> bytes:
+    def _line(self, entry: dict[str, Any], message: Bytes | str) -> bytes:
         try:
             return orjson.dumps(entry | {"message": self._redact(orjson.loads(message))}) + b"\n"
         except (orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):

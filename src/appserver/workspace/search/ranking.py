@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MAX_RESULTS = 50
 _CANDIDATES = 4 * MAX_RESULTS
 _FEW_LETTERS = 32
+_ASCII = bytes(range(128))
 _IN_THE_NAME = 1 << 16
 _WHOLE_NAME = 1 << 17
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -30,7 +31,8 @@ def _plain(text: str) -> str:
 def _all_plain(texts: list[str]) -> list[str]:
     """A tree has few accented letters among very many, so replacing each letter at once is much quicker."""
     whole = "/".join(texts)
-    changed = {} if whole.isascii() else {char: plain for char in set(whole) if (plain := _plain(char)) != char}
+    letters = set(whole.encode().translate(None, _ASCII).decode())
+    changed = {char: plain for char in letters if (plain := _plain(char)) != char}
     if len(changed) > _FEW_LETTERS:
         return [*map(_plain, texts)]
     for char, plain in changed.items():

@@ -18,6 +18,7 @@ MAX_ENTRIES = 2_000_000
 # A change this soon after the last can leave a file's times as they were.
 _CLOCK_STEP_NS = 20_000_000
 _IGNORE_FILES = frozenset({".git", ".gitignore", ".ignore"})
+_NONE: frozenset[str] = frozenset()
 
 # Ignore files, the one that counts most first, each with the length of its folder's path.
 _Ignores = tuple[tuple[Rules, int], ...]
@@ -63,25 +64,38 @@ class Folder:
     def read(self) -> None:
         self.stamps = {}
         self.note(self.path)
-        files, subfolders = [], []
-        with contextlib.suppress(OSError), os.scandir(self.path) as entries:
-            for entry in entries:
+        files: list[str] = []
+        subfolders: list[str] = []
+        # This loop is most of a first search, and a `with` for each folder would show in it.
+        try:
+            for entry in os.scandir(self.path):
                 if entry.is_file(follow_symlinks=False):
                     files.append(entry.name)
                 elif entry.is_dir(follow_symlinks=False) or self._leads_elsewhere(entry.path):
                     subfolders.append(entry.name)
                 else:
                     files.append(entry.name)
-        for name in PROTECTED_NAMES if subfolders else ():
-            if name in subfolders and not is_present(f"{self.path}{name}"):
-                # A placeholder of the sandbox, which `git init` may yet fill.
-                self.note(f"{self.path}{name}")
-                subfolders.remove(name)
-        was_in_git = self.in_git
-        self.load_ignores(_IGNORE_FILES.intersection(files + subfolders))
-        if ".git" in subfolders:
-            subfolders.remove(".git")
-        self.files, self.subfolders = self._kept(files, False), self._kept(subfolders, True)
+        except OSError:
+            pass
+        names = "/".join(["", *files, *subfolders])
+        try:
+            names.encode()
+        except UnicodeEncodeError:
+            files, subfolders = _openable(files), _openable(subfolders)
+        was_in_git, present = self.in_git, _NONE
+        if "/." in names:
+            for name in PROTECTED_NAMES:
+                if name in subfolders and not is_present(f"{self.path}{name}"):
+                    # A placeholder of the sandbox, which `git init` may yet fill.
+                    self.note(f"{self.path}{name}")
+                    subfolders.remove(name)
+            present = _IGNORE_FILES.intersection(files + subfolders)
+            if ".git" in subfolders:
+                subfolders.remove(".git")
+        self.load_ignores(present)
+        if self.ignores:
+            files, subfolders = self._kept(files, False), self._kept(subfolders, True)
+        self.files, self.subfolders = files, subfolders
         known = self.children if self.in_git == was_in_git else {}
         self.children = {name: known.get(name) or Folder(f"{self.path}{name}/", self) for name in self.subfolders}
 
@@ -98,13 +112,6 @@ class Folder:
 
     def _kept(self, names: list[str], are_folders: bool) -> list[str]:
         if not names:
-            return names
-        try:
-            "".join(names).encode()
-        except UnicodeEncodeError:
-            # A client could not open a name that is not UTF-8.
-            names = [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
-        if not self.ignores:
             return names
         places = [
             (rules.verdict, self.path[start:])
@@ -162,6 +169,11 @@ class Tree:
             folder.load_ignores(_IGNORE_FILES if folder.above is None else _IGNORE_FILES - {".git"})
             self._outer_stamps |= folder.stamps
         return folder
+
+
+def _openable(names: list[str]) -> list[str]:
+    """A client could not open a name that is not UTF-8."""
+    return [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
 
 
 def _changed(stamps: dict[str, Stamp]) -> bool:
