@@ -83,4 +83,4 @@ async def test_a_command_loads_only_what_it_needs(rig, line, unused):
 async def test_help_lists_every_command_and_a_typo_gets_a_suggestion(rig):
     listed = set(re.findall(r"^  ([a-z-]+)  ", run(rig, "--help").stdout.partition("Commands:")[2], re.MULTILINE))
     assert listed >= {"app-server", "doctor", "generate-ts", "login", "logout", "mcp", "plugin", "run", "threads"}
-    assert "Did you mean 'plugin'?" in run(rig, "plugn").stderr
+    assert "Did you mean 'plugin'" in run(rig, "plugn").stderr
