@@ -10,6 +10,7 @@ import appserver
 from appserver.export.declarations import declarations
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond
+from appserver.testing.model import HttpReply
 from support.exercised import DIFFERENCES
 from support.plugins import skill, write
 from support.reference import generated
@@ -89,3 +90,27 @@ async def test_a_client_that_resumes_hears_that_there_is_no_goal(rig, server):
     server = await rig.start()
     await server("thread/resume", {"threadId": thread})
     assert await server.event("thread/goal/cleared") == {"threadId": thread}
+
+
+async def test_the_personality_none_takes_that_section_out_of_the_prompt(server, model):
+    for personality in (None, "friendly", "pragmatic", "none"):
+        await server.turn(await server.thread(model="gpt-5.5", personality=personality))
+    assert ["# Personality" in json.dumps(request) for request in model.requests] == [True, True, True, False]
+
+
+async def test_a_cyber_program_goes_to_openai_alone_for_one_turn(rig, model):
+    rig.configure(f'openai_base_url = "{model.url}/v1"', "[features]\nenable_request_compression = false")
+    # Codex tries a WebSocket first, and this makes it give up at once.
+    model.routes["GET /v1/responses"] = HttpReply.of_json({}, 426)
+    (rig.home / "auth.json").write_text('{"OPENAI_API_KEY": "sk-test"}')
+    server = await rig.start()
+    await server.turn(thread := await server.thread(modelProvider="openai"), cyberAccessProgram="daybreakBlue")
+    await server.turn(thread)
+    await server.turn(await server.thread(), cyberAccessProgram="daybreakBlue")
+    assert [request.get("access_programs") for request in model.requests] == [{"cyber": "daybreak_blue"}, None, None]
+
+
+async def test_a_thread_can_opt_out_of_daybreak_propagation(rig):
+    server, field = await rig.start("--enable", "daybreak_program_propagation"), "daybreakProgramPropagationEnrolled"
+    enrolled = [(await server("thread/start", {field: asked}))["thread"][field] for asked in (None, True, False)]
+    assert enrolled == [True, True, False]

@@ -18,7 +18,17 @@ Toolbox = dict[tuple[str | None, str], Tool]
 async def toolbox(turn: TurnRun) -> Toolbox:
     """Providers refuse two tools of one name, so the later in the roster replaces the earlier."""
     offered = [tool for capability in turn.capabilities for tool in await capability.tools(turn)]
-    return {(tool.namespace, tool.spec.get("name") or tool.spec["type"]): tool for tool in offered}
+    tools = {(tool.namespace, tool.spec.get("name") or tool.spec["type"]): tool for tool in offered}
+    if not (deferred := [tool for tool in tools.values() if tool.deferred]):
+        return tools
+    from appserver.agent.tools import search
+
+    if (None, search.NAME) in tools:
+        return {key: tool._replace(deferred=False) for key, tool in tools.items()}
+    if not turn.provider.has_tool_search(turn.settings.model):
+        found = search.found_so_far(turn)
+        tools |= {key: tool._replace(deferred=False) for key, tool in tools.items() if (key[0] or "", key[1]) in found}
+    return tools | {(None, search.NAME): search.search_tool(deferred)}
 
 
 async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> None:
@@ -52,10 +62,13 @@ async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> Non
 
 
 async def _call(turn: TurnRun, tool: Tool | None, call: ToolCall) -> ToolOutput:
-    if tool is None or tool.run is None:
+    if tool is None or tool.run is None or call.is_search != (tool.spec["type"] == "tool_search"):
         return f"unsupported call: {call.name}"
     running_call.set(running := RunningCall(call))
     try:
+        if call.is_search:
+            # It acts on nothing, so there is nothing for a hook to judge.
+            return await tool.run(turn, call)
         for capability in turn.capabilities:
             call = running.call = await capability.before_tool(turn, call)
         output = await tool.run(turn, call)

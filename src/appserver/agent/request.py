@@ -22,7 +22,7 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         instructions=settings.base_instructions
         or configured_text(turn, "model_instructions_file")
         or turn.config.get("instructions")
-        or prompt("system"),
+        or _built_in_prompt(settings.personality or turn.config.get("personality")),
         input=turn.transcript.of(turn.context),
         tools=tools,
         effort=settings.effort,
@@ -33,7 +33,12 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         client=turn.thread.origin.originator,
         metadata=_metadata(turn) if turn.metadata or turn.client_metadata else None,
         encoded=turn.transcript.encoded,
+        cyber_program=turn.cyber_program,
     )
+
+
+def _built_in_prompt(personality: str | None) -> str:
+    return prompt("system") if personality == "none" else f"{prompt('system')}\n\n{prompt('personality')}"
 
 
 def _metadata(turn: TurnRun) -> dict[str, str]:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from appserver.agent.showing import Shown
     from appserver.agent.turn import TurnRun
 
-_CALLS = ("function_call", "custom_tool_call")
+_CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 
 
 async def sample(turn: TurnRun, request: ModelRequest) -> list[ToolCall] | None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
     from appserver.providers.conversation import Item
 
-# Text, or Responses content parts such as `input_text` and `input_image`.
+# Text, or Responses content parts such as `input_text` and `input_image`. A tool search gives specs.
 ToolOutput = str | list[dict[str, Any]]
 
 
@@ -29,9 +29,12 @@ class ToolCall(NamedTuple):
     # JSON for a function; free text for a custom tool.
     text: str
     custom: bool
+    is_search: bool = False
 
     @classmethod
     def of(cls, item: Item) -> ToolCall:
+        if item["type"] == "tool_search_call":
+            return cls(item["call_id"], "tool_search", None, orjson.dumps(item.get("arguments")).decode(), False, True)
         custom = item["type"] == "custom_tool_call"
         return cls(
             item["call_id"], item["name"], item.get("namespace"), item["input" if custom else "arguments"], custom
@@ -47,8 +50,15 @@ class ToolCall(NamedTuple):
         return parsed
 
     def result(self, output: ToolOutput) -> Item:
+        if self.is_search:
+            return search_output(self.id, output if isinstance(output, list) else [])
         kind = "custom_tool_call_output" if self.custom else "function_call_output"
         return {"type": kind, "call_id": self.id, "output": output}
+
+
+def search_output(call_id: str, found: list[Item]) -> Item:
+    ending = {"status": "completed", "execution": "client"}
+    return {"type": "tool_search_output", "call_id": call_id, **ending, "tools": found}
 
 
 class RunningCall:
@@ -73,6 +83,8 @@ class Tool(NamedTuple):
     parallel: bool = False
     namespace: str | None = None
     namespace_description: str = ""
+    # It stays out of requests until the model has found it with `tool_search`.
+    deferred: bool = False
 
 
 def lazy(name: str) -> Callable[[TurnRun, ToolCall], Awaitable[ToolOutput]]:
@@ -92,9 +104,12 @@ def function(name: str, description: str, properties: dict[str, Any], required: 
 
 
 def specs(tools: Iterable[Tool]) -> list[Item]:
+    """Of those that are not deferred."""
     listed: list[Item] = []
     groups: dict[str, Item] = {}
     for tool in tools:
+        if tool.deferred:
+            continue
         if tool.namespace is None:
             listed.append(tool.spec)
             continue

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
+from appserver.agent.tool import search_output
 from appserver.providers.conversation import EncodedPrefix, Item
 
 ABORTED = "aborted: the turn ended before this call finished, so it may or may not have taken effect"
@@ -14,6 +15,7 @@ _OUTPUT_TYPES = {
     "function_call": "function_call_output",
     "custom_tool_call": "custom_tool_call_output",
     "local_shell_call": "function_call_output",
+    "tool_search_call": "tool_search_output",
 }
 _OUTPUTS = frozenset(_OUTPUT_TYPES.values())
 
@@ -49,6 +51,8 @@ def paired(items: Sequence[Item], first_index: int = 0) -> list[Item]:
         if kind in _OUTPUT_TYPES and item.get("call_id"):
             if waiting := outputs.get(item["call_id"]):
                 claimed.add(id(answer := waiting.popleft()))
+            elif kind == "tool_search_call":
+                answer = search_output(item["call_id"], [])
             else:
                 answer = {"type": _OUTPUT_TYPES[kind], "call_id": item["call_id"], "output": ABORTED}
             answers.append(answer)
@@ -60,7 +64,11 @@ def paired(items: Sequence[Item], first_index: int = 0) -> list[Item]:
         elif id(item) not in claimed:
             if item in (waiting := outputs[item.get("call_id")]):
                 waiting.remove(item)
-            ordered += _with_call(item, f"call_unasked_{index}")
+            if kind != "tool_search_output":
+                ordered += _with_call(item, f"call_unasked_{index}")
+            elif not item.get("call_id"):
+                # OpenAI ran this search itself.
+                ordered.append(item)
     return ordered + answers
 
 

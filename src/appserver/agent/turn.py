@@ -70,6 +70,7 @@ class TurnRun:
         self.metadata: dict[str, str] = {}
         self.client_metadata: dict[str, str] = {}
         self.output_schema: Any = None
+        self.cyber_program: str | None = None
         # What the user has sent and the model has not yet seen.
         self.inbox: deque[UserMessage] = deque()
         self.has_mail = asyncio.Event()

@@ -50,6 +50,8 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     async with roster.required_servers(ctx.app, settings, params.get("config")) as hand_over:
         hand_over(thread := ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral))
     configure(thread, params)
+    if params.get("daybreakProgramPropagationEnrolled") is not False:
+        thread.is_daybreak_enrolled = thread.config().feature("daybreak_program_propagation")
     thread.subscribe(ctx.peer)
     view = await editing.update_metadata(ctx.app, thread.id, chosen) if chosen else live_view(thread)
     ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))

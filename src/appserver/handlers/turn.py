@@ -55,7 +55,7 @@ async def start(ctx: Context, params: TurnStartParams) -> TurnStartResponse:
         ctx.after(lambda: tuning.announce(thread))
     if not turn:
         turn = TurnRun(thread)
-        turn.output_schema = params.get("outputSchema")
+        turn.output_schema, turn.cyber_program = params.get("outputSchema"), params.get("cyberAccessProgram")
         turn.root_id = params.get("rootTurnId") or turn.id
         turn.metadata = given(parent_turn_id=params.get("parentTurnId"), turn_trigger=params.get("turnTrigger"))
         if tier := params.get("serviceTierForTurn"):

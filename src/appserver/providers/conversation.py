@@ -38,7 +38,7 @@ class ModelRequest(NamedTuple):
     model: str
     instructions: str
     input: Sequence[Item]
-    # In the Responses form: `function`, `custom`, `namespace` or a hosted tool.
+    # In the Responses form: `function`, `custom`, `namespace`, `tool_search` or a hosted tool.
     tools: Sequence[Item] = ()
     effort: str | None = None
     summary: str | None = None
@@ -51,6 +51,8 @@ class ModelRequest(NamedTuple):
     metadata: Mapping[str, str] | None = None
     # Kept from one request of a conversation to the next.
     encoded: EncodedPrefix | None = None
+    # One of OpenAI's access programs, by its name in the protocol.
+    cyber_program: str | None = None
 
 
 class ItemAdded(NamedTuple):

@@ -55,6 +55,10 @@ class Provider:
     def model_info(self, model: str) -> ModelInfo:
         return self.app.get(Catalog).known(self).get(model) or OPENAI_MODELS.get(model) or ModelInfo(model)
 
+    def has_tool_search(self, model: str) -> bool:
+        """Whether `model` takes the definitions of tools from a search's output."""
+        return self.wire_api == "responses" and model in OPENAI_MODELS
+
     def context_window(self, model: str) -> int:
         """How many tokens of `model` a conversation may fill."""
         window: int = self.config.get("model_context_window") or self.model_info(model).context_window or 0
@@ -70,6 +74,17 @@ class Provider:
 
     def stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
         """One response, ending in `Completed`. Retries until it begins; after that, retrying is up to the caller."""
+        is_offered = any(tool["type"] == "tool_search" for tool in request.tools)
+        if self.has_tool_search(request.model) or not (
+            is_offered or any(item["type"] == "tool_search_output" for item in request.input)
+        ):
+            return self._respond(request)
+        from appserver.providers import tool_search
+
+        batches = self._respond(tool_search.as_function(request))
+        return tool_search.with_searches(batches) if is_offered else batches
+
+    def _respond(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
         if self.wire_api == "embedded":
             from appserver.providers import embedded
 

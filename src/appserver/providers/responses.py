@@ -21,12 +21,14 @@ _DELTAS: dict[str, tuple[TextKind, str]] = {
     "response.reasoning_summary_text.delta": ("summary", "summary_index"),
     "response.reasoning_text.delta": ("reasoning", "content_index"),
 }
+_CYBER_PROGRAMS = {"standard": "standard", "daybreakBlue": "daybreak_blue", "daybreakRed": "daybreak_red"}
 # The items that we keep, with the text fields that each must have.
 _ITEMS = {
     "message": (),
     "reasoning": (),
     "function_call": ("call_id", "name", "arguments"),
     "custom_tool_call": ("call_id", "name", "input"),
+    "tool_search_call": ("call_id",),
     "web_search_call": (),
     "image_generation_call": (),
     "compaction": (),
@@ -58,6 +60,8 @@ def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
         body["prompt_cache_key"] = request.cache_key
     if request.service_tier:
         body["service_tier"] = "priority" if request.service_tier == "fast" else request.service_tier
+    if request.cyber_program and provider.id == "openai":
+        body["access_programs"] = {"cyber": _CYBER_PROGRAMS[request.cyber_program]}
     if request.metadata:
         body["client_metadata"] = {"x-codex-turn-metadata": orjson.dumps(request.metadata).decode()}
     return body

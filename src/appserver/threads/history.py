@@ -51,6 +51,9 @@ class History:
 
 def _for_the_model(item: dict[str, Any]) -> dict[str, Any]:
     item = item.copy()
+    if item["type"] == "tool_search_output":
+        # Codex cannot read one without its status, and a compaction or a sub-agent stores the context again.
+        return {key: value for key, value in item.items() if key == "status" or key not in _NOT_FOR_THE_MODEL}
     for key in _NOT_FOR_THE_MODEL:
         item.pop(key, None)
     return item

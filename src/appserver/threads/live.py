@@ -43,7 +43,7 @@ class LiveThread(Owner):
         # The position in its rollouts at which this process took the thread over.
         self.loaded_at = 0
         self.config_overrides: dict[str, Any] | None = None
-        self.raw_events = False
+        self.raw_events = self.is_daybreak_enrolled = False
         self.subscribers: set[Peer] = set()
         # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0

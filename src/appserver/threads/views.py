@@ -69,4 +69,4 @@ def show_loaded(view: Thread, thread: LiveThread) -> None:
             {"environmentId": "local", "cwd": settings.cwd, "runtimeWorkspaceRoots": settings.workspace_roots}
         ]
     view["status"] = thread.status
-    view["daybreakProgramPropagationEnrolled"] = False
+    view["daybreakProgramPropagationEnrolled"] = thread.is_daybreak_enrolled

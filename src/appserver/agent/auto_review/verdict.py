@@ -102,7 +102,7 @@ def _entries(thread: LiveThread) -> Iterator[tuple[str, str]]:
         elif item["type"].endswith("call_output"):
             output = item["output"]
             yield "tool output", output if isinstance(output, str) else text_of({"content": output})
-        elif "call_id" in item:
+        elif "call_id" in item and not item["type"].startswith("tool_search"):
             yield "tool call", f"{item.get('name')} {item.get('arguments') or item.get('input')}"
 
 

@@ -60,7 +60,7 @@ class Agent:
             turn.retune(confined)
         else:
             turn = TurnRun(self.thread)
-            turn.root_id = sender.root_id
+            turn.root_id, turn.cyber_program = sender.root_id, sender.cyber_program
             runner.start(turn, converse)
             if not self.is_working:
                 self._become({"status": "running", "message": None})

@@ -39,7 +39,14 @@ class DeclaredTools(Capability):
         for declared in self.thread.origin.dynamic_tools or ():
             if declared["type"] == "namespace":
                 tools += [
-                    Tool(_spec(each), _call, True, declared["name"], declared["description"])
+                    Tool(
+                        _spec(each),
+                        _call,
+                        True,
+                        declared["name"],
+                        declared["description"],
+                        bool(each.get("deferLoading")),
+                    )
                     for each in declared["tools"]
                 ]
             else:

@@ -1,0 +1,63 @@
+"""OpenAI's `tool_search`, as a plain function for the models that lack it. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+import orjson
+
+from appserver.providers import plain
+from appserver.providers.conversation import Item, ItemDone, ModelEvent, ModelRequest
+
+NAME = "tool_search"
+
+
+def as_function(request: ModelRequest) -> ModelRequest:
+    """What a search has found must be among `request.tools` already."""
+    tools = [
+        {"type": "function", "name": NAME, "strict": False} | {key: tool[key] for key in ("description", "parameters")}
+        if tool["type"] == NAME
+        else tool
+        for tool in request.tools
+    ]
+    # A search that OpenAI ran itself has no call id.
+    items = (item for item in request.input if item.get("call_id") or not item["type"].startswith(NAME))
+    return request._replace(tools=tools, input=[*map(_plain_item, items)])
+
+
+def _plain_item(item: Item) -> Item:
+    if item["type"] == "tool_search_call":
+        call = {key: value for key, value in item.items() if key != "execution"}
+        return call | {"type": "function_call", "name": NAME, "arguments": orjson.dumps(item.get("arguments")).decode()}
+    if item["type"] == "tool_search_output":
+        names = ", ".join(f"{group}.{name}" if group else name for group, name in sorted(found_in(item)))
+        output = f"You can now call: {names}" if names else "No tool matches."
+        return {"type": "function_call_output", "call_id": item["call_id"], "output": output}
+    return item
+
+
+def found_in(output: Item) -> set[tuple[str, str]]:
+    """The namespace, which may be empty, and the name of each tool. A client may have injected anything."""
+    found = set()
+    for group in output.get("tools") or ():
+        match group:
+            case {"name": str(namespace), "tools": list(tools)}:
+                found |= {(namespace, str(tool.get("name"))) for tool in tools if isinstance(tool, dict)}
+            case {"name": str(name)}:
+                found.add(("", name))
+    return found
+
+
+async def with_searches(batches: AsyncGenerator[list[ModelEvent]]) -> AsyncGenerator[list[ModelEvent]]:
+    """Calls to that function become OpenAI's items, so that a thread can change its model, or move to Codex."""
+    async with aclosing(batches):
+        async for events in batches:
+            yield [ItemDone(_search_item(each.item)) if type(each) is ItemDone else each for each in events]
+
+
+def _search_item(item: Item) -> Item:
+    if (item["type"], item.get("name")) != ("function_call", NAME) or item.get("namespace"):
+        return item
+    call = {key: value for key, value in item.items() if key not in ("name", "id")}
+    return call | {"type": "tool_search_call", "execution": "client", "arguments": plain.arguments(item)}
