@@ -23,12 +23,12 @@ async def toolbox(turn: TurnRun) -> Toolbox:
         return tools
     from appserver.agent.tools import search
 
-    if (None, search.NAME) in tools:
+    if (None, "tool_search") in tools:
         return {key: tool._replace(deferred=False) for key, tool in tools.items()}
     if not turn.provider.has_tool_search(turn.settings.model):
         found = search.found_so_far(turn)
         tools |= {key: tool._replace(deferred=False) for key, tool in tools.items() if (key[0] or "", key[1]) in found}
-    return tools | {(None, search.NAME): search.search_tool(deferred)}
+    return tools | {(None, "tool_search"): search.search_tool(deferred)}
 
 
 async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> None:
