@@ -151,3 +151,10 @@ async def test_typing_into_an_approved_command_and_wider_permissions_are_reviewe
     _, typing, wider = (event["action"] for event in server.events(COMPLETED))
     assert (typing["type"], typing["stdin"], wider["type"]) == ("writeStdin", "touch typed\n", "requestPermissions")
     assert ((rig.cwd / "typed").exists(), (rig.user / "granted").exists()) == (False, True)
+
+
+@pytest.mark.differs("our own limit")
+async def test_an_action_too_large_to_read_is_denied_unasked(rig, server, model):
+    model.will(respond(patch(f"*** Add File: {rig.root}/new\n+{'x' * 200_000}")))
+    await server.turn(await reviewed(server))
+    assert (statuses(server), len(model.requests), (rig.root / "new").exists()) == (["denied"], 2, False)

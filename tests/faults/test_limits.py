@@ -1,6 +1,7 @@
 """Past a limit that the docs state, the answer names it, and costs little time and memory."""
 
 import contextlib
+import gzip
 import json
 import os
 import resource
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing import HttpReply, patch, respond, shell
+from appserver.testing import HttpReply, patch, respond, shell, text
 from support.faults import attempt
 from support.hook_setup import command, group, with_hooks
 from support.mcp_setup import TINY, stdio, use
@@ -26,6 +27,7 @@ pytestmark = [
 ]
 MEMORY_CAP = 1 << 30
 CPU_SECONDS = 5
+GZIP = {"content-encoding": "gzip"}
 IDS = [f"00000000-0000-0000-0000-{number:012}" for number in range(101)]
 ATTACHMENT = {"attachmentType": "a", "identityKey": "a", "payload": 1}
 PROJECT = {"name": "a", "roots": [], "idempotencyKey": "a"}
@@ -191,6 +193,24 @@ async def test_what_other_programs_send(rig, model):
     await capped.refuses("64 MiB", use(server, thread, "say", text="x", times=2**26))
     model.will(HttpReply(b"data: " + b"x" * (2**26 + 2**20)))
     await capped.names("64 MiB", server.turn(thread))
+
+
+async def test_a_model_that_never_stops(rig, model):
+    capped = Capped(server := await rig.start(optOutNotificationMethods=["item/agentMessage/delta"]))
+    events = respond(text("x" * 2**16)).body.split(b"\n\n")
+    at = next(index for index, event in enumerate(events) if b"output_text.delta" in event)
+    model.will(HttpReply(b"\n\n".join([*events[:at], *[events[at]] * 2**8, b""])))
+    await capped.names("16000000 characters", server.turn(await server.thread()))
+    model.will(HttpReply(gzip.compress(b'data: {"type": "%s"}\n\n' % (b"x" * 2**16) * 2**11, 1), headers=GZIP))
+    await capped.names("128 MiB", server.turn(await server.thread()))
+
+
+@pytest.mark.parametrize("padding", [0, 2**24])
+async def test_a_list_of_models(rig, model, padding):
+    packed = gzip.compress(b'{"data": [{"id": "listed"}]}' + b" " * padding)
+    model.routes["GET /v1/models"] = HttpReply(packed, headers=GZIP)
+    ran = await run(rig, "prlimit", f"--data={MEMORY_CAP}", *rig.command, "doctor")
+    assert ("16 MiB" in ran.out) == bool(padding), ran.out
 
 
 async def test_a_small_file_of_too_many_pixels(rig, server, model, capped):

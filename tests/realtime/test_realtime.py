@@ -258,3 +258,20 @@ async def test_what_was_said_is_listed_after_a_restart(rig, server, api):
     codex = await rig.start(command=REFERENCE, env={"KEY": "sk-realtime"})
     await codex("thread/resume", {"threadId": thread})
     assert (await codex.turn(thread))["status"] == "completed"
+
+
+@pytest.mark.differs("our own limits")
+async def test_too_much_audio_is_refused(server, api):
+    thread = await start(server)
+    api.socket.transport.pause_reading()
+
+    def append(size):
+        return server("thread/realtime/appendAudio", {"threadId": thread, "audio": AUDIO | {"data": "A" * size}})
+
+    with pytest.raises(RpcError, match="15 MiB"):
+        await append(15 * 2**20 + 4)
+    with pytest.raises(RpcError, match="not keeping up") as refusal:
+        for _ in range(16):
+            await append(2**23)
+    assert refusal.value.code == -32001
+    api.socket.transport.abort()

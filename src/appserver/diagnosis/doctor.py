@@ -14,6 +14,7 @@ from appserver.config import permissions
 from appserver.config.store import ConfigStore
 from appserver.config.warnings import configuration_warnings
 from appserver.protocol.errors import RpcError
+from appserver.providers.catalog import MAX_LIST_BYTES
 from appserver.providers.conversation import ModelError
 from appserver.providers.endpoint import Endpoint, locate
 from appserver.providers.provider import DEFAULT_PROVIDER, Provider
@@ -102,7 +103,8 @@ async def _reach(provider: Provider, endpoint: Endpoint) -> Finding:
     where = f"`{provider.id}` at {urlsplit(endpoint.base_url).netloc.rpartition('@')[2]}"
     query = {"client_version": CODEX_VERSION} if endpoint.authorization and endpoint.authorization.base_url else {}
     try:
-        reply = await provider.app.get(Http).fetch("GET", endpoint.url("/models", **query), endpoint.headers)
+        url = endpoint.url("/models", **query)
+        reply = await provider.app.get(Http).fetch("GET", url, endpoint.headers, limit=MAX_LIST_BYTES)
     except HttpError as error:
         remedy = "Check that it runs, and check `base_url` and your proxy settings."
         return Finding("provider", "failed", f"cannot reach {where}: {error}", remedy)

@@ -22,6 +22,9 @@ from appserver.runtime.clock import new_id
 if TYPE_CHECKING:
     from appserver.protocol.turns import TokenUsageBreakdown
 
+# What was streamed is kept and sent again when a response breaks, so an endless one must end well within memory.
+MAX_STREAMED_CHARS = 16_000_000
+
 T = TypeVar("T")
 TextKind = Literal["message", "summary", "reasoning"]
 _Draft = tuple[TextKind, str, list[str]]
@@ -37,6 +40,7 @@ class Transcriber:
         self._events: list[ModelEvent] = []
         self._run: TextDeltas | None = None
         self._draft: _Draft | None = None
+        self._room = MAX_STREAMED_CHARS
 
     def drain(self) -> list[ModelEvent]:
         events, self._events, self._run = self._events, [], None
@@ -49,7 +53,9 @@ class Transcriber:
     def delta(self, kind: TextKind, part: int, text: str) -> None:
         if type(text) is not str:
             raise TypeError("a delta is not text")
-        run = self._run
+        if (room := self._room - len(text)) < 0:
+            raise ModelError(f"the model streamed more than {MAX_STREAMED_CHARS} characters in one response")
+        self._room, run = room, self._run
         if run is None or run.kind != kind or run.part != part:
             self._events.append(run := TextDeltas(kind, expect(part, int), []))
             self._run = run

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 __all__ = ["DEFAULT_MODEL", "DEFAULT_PROVIDER", "Provider"]
 
-MAX_RESPONSE_BYTES = 512 << 20
+# Three times what the longest answers take, as 128,000 events of one token.
+MAX_RESPONSE_BYTES = 128 << 20
 MAX_ERROR_BYTES = 1 << 20
 _CONTEXT_WINDOWS = {"chat": 128_000, "anthropic": 200_000}
 

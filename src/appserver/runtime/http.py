@@ -71,7 +71,7 @@ class Stream:
         while chunk := await self.read():
             body += chunk
             if len(body) > limit:
-                raise HttpError(f"the response is larger than {limit} bytes")
+                raise HttpError(f"the response is larger than {limit / 2**20:g} MiB")
         return bytes(body)
 
     def drop(self, after: float = 0) -> None:
