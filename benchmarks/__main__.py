@@ -27,9 +27,11 @@ GROUPS = {
 WORKLOADS = {workload.__name__: workload for group in GROUPS.values() for workload in group}
 # For every figure that has no target of its own.
 AIM = 2.0
+# "About ten times": the rest is room for noise.
+MAX_GROWTH = 13.0
 
 
-async def measure(name: str, options: argparse.Namespace) -> dict[str, dict[str, float]]:
+async def measure(name: str, options: argparse.Namespace, times: int = 1) -> dict[str, dict[str, float]]:
     """The median of each figure, by side."""
     workload = WORKLOADS[name]
     # Codex has only the Responses API, so it is compared on that.
@@ -39,9 +41,10 @@ async def measure(name: str, options: argparse.Namespace) -> dict[str, dict[str,
     # Codex sets up no sandbox for a home under /tmp.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as inputs:
         for _ in range(1 if is_health else options.rounds):
-            for side in [OURS] if is_health or options.alone else sides:
+            for side in [OURS] if is_health or options.alone or options.growth else sides:
                 async with Rig(Path(tempfile.mkdtemp(dir=inputs)), [side]) as rig:
-                    run = Run(rig, Path(inputs), options.scale, random.Random(options.seed), options.over, sides[side])
+                    rng = random.Random(options.seed)
+                    run = Run(rig, Path(inputs), options.scale * times, rng, options.over, sides[side])
                     run.configure()
                     # A pause of this client would count against the server.
                     gc.collect()
@@ -52,11 +55,24 @@ async def measure(name: str, options: argparse.Namespace) -> dict[str, dict[str,
     }
 
 
-async def main(options: argparse.Namespace) -> bool:
-    groups = {name: [workload.__name__ for workload in group] for name, group in GROUPS.items()}
-    names = [each for name in options.workloads for each in groups.get(name, [name])]
+async def growth(names: list[str], options: argparse.Namespace) -> list[str]:
+    """Prints what ten times the input costs appserver, and gives the figures that grow too fast."""
+    print(f"\n| {'Figure':52} | {'Small':>9} | {'Large':>9} | {'Growth':>6} |\n| --- {'| ---: ' * 3}|")
+    missed = []
+    for name in names:
+        small, large = await measure(name, options), await measure(name, options, 10)
+        for figure in small:
+            before, after = small[figure][OURS], large[figure][OURS]
+            # A figure in microseconds is the cost of one of many.
+            factor = after / before * (10 if figure.endswith(", us") else 1)
+            missed += [figure] * (factor > MAX_GROWTH)
+            print(f"| {figure:52} | {before:9.2f} | {after:9.2f} | {factor:6.1f} |", flush=True)
+    return missed
+
+
+async def compare(names: list[str], options: argparse.Namespace) -> list[str]:
+    """Prints each figure beside Codex's or its limit, and gives those that miss."""
     has_targets = options.over == "stdio" and options.wire_api == "responses"
-    print(f"seed {options.seed}, scale {options.scale:g}, {options.over}, {options.wire_api}, {options.rounds} rounds")
     print(f"\n| {'Figure':52} | {'Codex':>9} | {'Ours':>9} | {'Ratio':>6} | {'Target':>7} |\n| --- {'| ---: ' * 4}|")
     ratios, missed = {}, []
     for name in names:
@@ -77,6 +93,14 @@ async def main(options: argparse.Namespace) -> bool:
         options.chart.write_text(
             chart.render({name: ratios[name] for name in core.TARGETS if name in ratios}, core.TARGETS)
         )
+    return missed
+
+
+async def main(options: argparse.Namespace) -> bool:
+    groups = {name: [workload.__name__ for workload in group] for name, group in GROUPS.items()}
+    names = [each for name in options.workloads for each in groups.get(name, [name])]
+    print(f"seed {options.seed}, scale {options.scale:g}, {options.over}, {options.wire_api}, {options.rounds} rounds")
+    missed = await (growth if options.growth else compare)(names, options)
     print(f"\n{len(missed)} missed: {'; '.join(missed)}" if missed else "\nEvery target was met.")
     return bool(missed)
 
@@ -89,6 +113,7 @@ parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
 parser.add_argument("--over", choices=["stdio", "websocket", "in-process"], default="stdio")
 parser.add_argument("--wire-api", choices=["responses", "chat", "anthropic"], default="responses")
 parser.add_argument("--alone", action="store_true", help="leave Codex out")
+parser.add_argument("--growth", action="store_true", help="compare with ten times the scale, instead of Codex")
 parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the core ratios")
 gc.disable()
 sys.exit(uvloop.run(main(parser.parse_args())))
