@@ -2,33 +2,19 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing.model import HttpReply
+from support.chatgpt import HostedApps, app_tool
 from support.plugins import marketplace, write
 
 
 @pytest.fixture(autouse=True)
 def _apps(service):
-    def tools(request):
-        asked = request.json
-        if "id" not in asked:
-            return HttpReply(b"", 202, {})
-        tool = {"name": "mail_send", "inputSchema": {"type": "object"}}
-        hello = {"capabilities": {"tools": {}}, "serverInfo": {"name": "apps", "version": "1"}}
-        results = {
-            "initialize": {"result": hello | {"protocolVersion": asked.get("params", {}).get("protocolVersion")}},
-            "tools/list": {"result": {"tools": [tool | {"_meta": {"connector_id": "mail", "connector_name": "Mail"}}]}},
-        }
-        unknown = {"error": {"code": -32601, "message": "unknown"}}
-        return {"jsonrpc": "2.0", "id": asked["id"], **results.get(asked["method"], unknown)}
-
     def directory(request):
         if "token" not in request.query:
             return {"apps": [{"id": "cal", "name": "My Calendar"}], "nextToken": "more"}
         return {"apps": [{"id": "mail", "name": "Mail"}, {"id": "x", "name": "X", "visibility": "HIDDEN"}]}
 
     described = {"id": "cal", "name": "My Calendar", "tools": [{"name": "add", "description": "Adds."}]}
-    # Codex sends the account's token to an MCP server only on OpenAI's own hosts.
-    (service.env["CODEX_CONNECTORS_TOKEN"],) = service.chatgpt.access_tokens
-    service.route("POST /api/codex/ps/mcp", tools)
+    HostedApps(service.chatgpt, app_tool("mail", "send"))
     service.route("GET /connectors/directory/list", directory)
     service.route("POST /ps/apps/batch", {"apps": [described]})
 
@@ -71,11 +57,10 @@ async def test_without_an_account_there_are_no_apps(rig):
     assert await server("app/read", {"appIds": ["cal"]}) == {"apps": [], "missingAppIds": ["cal"]}
 
 
-@pytest.mark.differs("Codex keeps no snapshot of the tools that it lists with CODEX_CONNECTORS_TOKEN")
-async def test_connected_apps_are_kept_until_a_refresh_is_forced(service, client):
-    connected = {"apps": [{"id": "mail", "runtimeName": "Mail", "enabled": True, "callable": False}]}
-    assert await client("app/installed", {}) == connected
-    service.route("POST /api/codex/ps/mcp", HttpReply(b"", 500, {}))
+async def test_connected_apps_are_kept_until_a_refresh_is_forced(rig, client):
+    connected = {"apps": [{"id": "mail", "runtimeName": "Mail", "enabled": True, "callable": True}]}
+    assert await client("app/installed", {"forceRefresh": True}) == connected
+    rig.model.routes["POST /backend/api/codex/ps/mcp"] = HttpReply(b"", 400, {})
     with pytest.raises(RpcError, match="failed to refresh installed connector runtime state"):
         await client("app/installed", {"forceRefresh": True})
     assert await client("app/installed", {}) == connected

@@ -106,3 +106,61 @@ def sign_in(rig, **claims):
     }
     (rig.home / "auth.json").write_text(json.dumps(stored))
     return chatgpt
+
+
+def app_tool(app, action, meta=None, **hints):
+    """A tool of a connected app, as the backend lists it."""
+    name = app.title()
+    about = {"connector_id": app, "connector_name": name, "connector_description": f"About {name}"}
+    own = {"link_id": f"link-{app}", "_codex_apps": {"resource_uri": f"/{app}/link-{app}/{action}"}}
+    return {
+        "name": f"{app}_{action}",
+        "title": f"{name}_{action}",
+        "description": f"Does {action}.",
+        "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
+        "annotations": hints,
+        "_meta": about | own | (meta or {}),
+    }
+
+
+class HostedApps:
+    """The backend's MCP server, which has the tools of the account's connected apps."""
+
+    ENDPOINT = "POST /api/codex/ps/mcp"
+
+    def __init__(self, chatgpt, *tools):
+        self.chatgpt, self.tools = chatgpt, list(tools)
+        self.result = {"content": [{"type": "text", "text": "done"}]}
+        chatgpt.route(self.ENDPOINT, self._answer)
+        method, path = self.ENDPOINT.split()
+        routes = chatgpt.rig.model.routes
+        checked = routes[f"{method} {PREFIX}{path}"]
+        # Codex sends the account's token to an MCP server only on OpenAI's own hosts, so its requests come without.
+        routes[f"{method} {PREFIX}{path}"] = lambda request: (
+            self._reply(request) if request.headers["user-agent"].startswith("codex") else checked(request)
+        )
+
+    def asked(self, method):
+        """The params of each such request so far."""
+        messages = [each.json for each in self.chatgpt.received(self.ENDPOINT)]
+        return [each.get("params") for each in messages if each.get("method") == method]
+
+    def _reply(self, request):
+        answer = self._answer(request)
+        return HttpReply.of_json(answer) if isinstance(answer, dict) else answer
+
+    def _answer(self, request):
+        asked = request.json
+        if "id" not in asked:
+            return HttpReply(b"", 202, {})
+        params = asked.get("params") or {}
+        hello = {"capabilities": {"tools": {}, "resources": {}}, "serverInfo": {"name": "apps", "version": "1"}}
+        result = {
+            "initialize": hello | {"protocolVersion": params.get("protocolVersion")},
+            "tools/list": {"tools": self.tools},
+            "tools/call": self.result,
+            "resources/list": {"resources": []},
+            "resources/read": {"contents": [{"uri": params.get("uri"), "text": "<p>"}]},
+        }.get(asked["method"])
+        outcome = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        return {"jsonrpc": "2.0", "id": asked["id"], **outcome}

@@ -1,6 +1,7 @@
 """A stdio MCP server that starts at once, and misbehaves as its arguments say: `noisy`, `stubborn` or `silent`.
 
-A `modern` one has no handshake, and asks for a colour by returning the question.
+A `relaying` one answers each call by sending its arguments as a request, and gives its client's capabilities and the
+response. A `modern` one has no handshake, and asks for a colour by returning the question.
 """
 
 import json
@@ -8,6 +9,7 @@ import os
 import signal
 import sys
 
+CLIENT = {}
 TOOLS = [
     {"name": "pid", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}},
     {"name": "die", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}},
@@ -35,12 +37,16 @@ def answer(method, params):
     if "modern" in sys.argv:
         return answer_without_handshake(method, params)
     if method == "initialize":
+        CLIENT.update(params["capabilities"])
         info = {"name": "tiny", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
     if method == "tools/list":
         return {"tools": TOOLS[2:]} if params.get("cursor") else {"tools": TOOLS[:2], "nextCursor": "more"}
     if method != "tools/call":
         return None
+    if "relaying" in sys.argv:
+        print(json.dumps({"jsonrpc": "2.0", "id": "relayed", **params["arguments"]}), flush=True)
+        return {"content": [{"type": "text", "text": json.dumps([CLIENT, json.loads(next(sys.stdin))])}]}
     if params["name"] == "die":
         sys.exit("out of luck")
     if params["name"] == "risky.touch":

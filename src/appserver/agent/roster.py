@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
     from appserver.agent.capability import Capability
     from appserver.config.settings import Config
     from appserver.runtime.app import App
+    from appserver.runtime.peer import Peer
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
+_CREDENTIALS = "appserver.account.credentials"
 _POOL = "appserver.extensions.mcp.pool"
 
 
@@ -38,9 +41,17 @@ def _has_used(thread: LiveThread, module: str, capability: str) -> object:
     return module in sys.modules and thread.peek(load(f"{module}:{capability}"))
 
 
+def has_apps(app: App, config: Config) -> bool:
+    """Credentials that are not in the file are in their module's memory."""
+    if _CREDENTIALS not in sys.modules and not os.access(f"{app.home}/auth.json", os.F_OK):
+        return False
+    session = app.get(load(f"{_CREDENTIALS}:Credentials")).current()
+    return bool(session and session.is_chatgpt) and config.feature("apps")
+
+
 def _has_mcp_servers(thread: LiveThread, config: Config) -> object:
     """Servers that are no longer configured count until they have been stopped."""
-    return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers")
+    return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers") or has_apps(thread.app, config)
 
 
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
@@ -57,6 +68,7 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
         thread.origin.skill_roots or has_skills(thread.app, config, thread.settings.cwd)
     ),
     "appserver.extensions.mcp.capability:McpTools": _has_mcp_servers,
+    "appserver.extensions.apps.capability:AppTools": lambda thread, config: has_apps(thread.app, config),
     "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,
@@ -93,13 +105,13 @@ _EAGER = ("appserver.extensions.hooks.capability:Hooks", "appserver.extensions.m
 
 
 def required_servers(
-    app: App, settings: Settings, overrides: dict[str, Any] | None, loaded: LiveThread | None = None
+    peer: Peer, settings: Settings, overrides: dict[str, Any] | None, loaded: LiveThread | None = None
 ) -> contextlib.AbstractAsyncContextManager[Callable[[LiveThread], None]]:
     """Starts the MCP servers that a thread cannot open without, or raises. Gives what hands them to the thread."""
-    config = app.get(ConfigStore).load(settings.cwd, overrides)
-    if not has_mcp_servers(app, config) or (loaded and _has_used(loaded, _POOL, "Servers")):
+    config = peer.app.get(ConfigStore).load(settings.cwd, overrides)
+    if not has_mcp_servers(peer.app, config) or (loaded and _has_used(loaded, _POOL, "Servers")):
         return contextlib.nullcontext(lambda thread: None)
-    starting: contextlib.AbstractAsyncContextManager[Any] = load(f"{_POOL}:started_early")(app, config, settings)
+    starting: contextlib.AbstractAsyncContextManager[Any] = load(f"{_POOL}:started_early")(peer, config, settings)
     return starting
 
 

@@ -186,9 +186,12 @@ class TurnRun:
     async def ask(self, method: str, params: Mapping[str, Any], flag: ThreadActiveFlag | None = None) -> Any:
         return await self.thread.ask(method, {"turnId": self.id, **params}, flag)
 
-    async def seek_approval(self, method: str, params: Mapping[str, Any]) -> Any:
+    async def seek_approval(self, method: str, params: Mapping[str, Any], reviewer: Any = None) -> Any:
         """Like `ask`, but hooks and automatic review may answer first. Only a clear yes is a yes."""
-        for capability in self.capabilities:
+        judges = self.capabilities
+        if reviewer:
+            judges = roster.capabilities(self.thread, self.config, self.settings._replace(reviewer=reviewer))
+        for capability in judges:
             if (answer := await capability.judge(self, method, params)) is not None:
                 return answer
         return await self.ask(method, params, "waitingOnApproval")

@@ -63,6 +63,14 @@ MCP_SERVER = {
     "tools": {"*": {"approval_mode": _TOOL_APPROVAL, "output_token_limit": Count}},
     "oauth": {**keys("client_id client_secret callback_url", str), "callback_port": Count},
 }
+_APP_APPROVAL = {"default_tools_approval_mode": _TOOL_APPROVAL, "approvals_reviewer": REVIEWER}
+_APP = {
+    **keys("enabled default_tools_enabled destructive_enabled open_world_enabled", bool),
+    **_APP_APPROVAL,
+    "omit_tools_from": MCP_SERVER["omit_tools_from"],
+    "links": {"*": _APP_APPROVAL},
+    "tools": {"*": {"enabled": bool, "approval_mode": _TOOL_APPROVAL, "approvals_reviewer": REVIEWER}},
+}
 CONFIG: dict[str, Shape] = {
     **keys("model review_model model_provider service_tier", str),
     **keys("model_reasoning_effort plan_mode_reasoning_effort", Word),
@@ -79,7 +87,7 @@ CONFIG: dict[str, Shape] = {
     **keys("experimental_realtime_ws_model experimental_realtime_ws_backend_prompt", str),
     **keys("experimental_realtime_ws_startup_context experimental_realtime_start_instructions", str),
     "agents": keys("max_threads max_depth", Count),
-    "apps": {"*": {"enabled": bool}},
+    "apps": {"*": _APP},
     "realtime": keys("type version voice", str),
     "approval_policy": APPROVAL_POLICY,
     "approvals_reviewer": REVIEWER,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.extensions.mcp.logins import Logins
 from appserver.extensions.mcp.pool import Servers, borrowed, declared_for, reload_all
+from appserver.extensions.mcp.spec import APPS_SERVER
 from appserver.extensions.mcp.status import only, server_status
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         ListMcpServerStatusResponse,
         McpResourceReadParams,
         McpResourceReadResponse,
+        McpResourceReadTarget,
         McpServerOauthLoginParams,
         McpServerOauthLoginResponse,
         McpServerRefreshResponse,
@@ -56,9 +58,7 @@ def reload(ctx: Context, params: None) -> McpServerRefreshResponse:
 async def list_status(ctx: Context, params: ListMcpServerStatusParams) -> ListMcpServerStatusResponse:
     """List the MCP servers with their tools, resources and login status."""
     thread = _thread(ctx, params)
-    specs = [
-        spec for spec in declared_for(ctx.app, thread)[1].values() if params.get("serverName") in (None, spec.name)
-    ]
+    specs = [spec for spec in declared_for(ctx.app, thread).values() if params.get("serverName") in (None, spec.name)]
     specs, cursor = page(specs, params.get("cursor"), params.get("limit"), "MCP servers")
     ctx.release()
     full = params.get("detail") != "toolsAndAuthOnly"
@@ -66,14 +66,32 @@ async def list_status(ctx: Context, params: ListMcpServerStatusParams) -> ListMc
     return {"data": data, "nextCursor": cursor}
 
 
+def _is_real(target: McpResourceReadTarget) -> bool:
+    link = target["linkId"]
+    is_linked = link is None or (bool(link.strip()) and not link.startswith("synthetic_link::"))
+    return is_linked and bool(target["connectorId"].strip())
+
+
 @method("mcpServer/resource/read", scope=THREAD)
 async def read_resource(ctx: Context, params: McpResourceReadParams) -> McpResourceReadResponse:
     """Read a resource of an MCP server, with or without a thread."""
-    async with borrowed(ctx.app, _thread(ctx, params), params["server"]) as server:
+    thread, meta, origin = _thread(ctx, params), params.get("_meta"), params.get("originCallId")
+    if origin is not None and not thread:
+        raise RpcError("originCallId requires threadId")
+    if (target := params.get("target")) and (params["server"] != APPS_SERVER or not _is_real(target)):
+        raise RpcError("target requires unscoped codex_apps, a connectorId, and a real linkId or null")
+    async with borrowed(ctx.app, thread, params["server"]) as server:
         ctx.release()
-        contents = await server.read_resource(params["uri"], params.get("_meta"))
+        if server.spec.hosted:
+            from appserver.extensions.apps.resources import scoped_meta
+
+            meta = await scoped_meta(server, thread, params)
+        contents = await server.read_resource(params["uri"], meta)
     fields = ("uri", "mimeType", "text", "blob", "_meta")
-    return {"contents": [only(each, fields) for each in contents], "originCallId": None}
+    return {
+        "contents": [only(each, fields) for each in contents],
+        "originCallId": origin if server.spec.hosted else None,
+    }
 
 
 @method("mcpServer/tool/call", scope=THREAD)

@@ -47,7 +47,7 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     origin = new_origin(ctx.peer, params)._replace(
         dynamic_tools=declared, history_mode=params.get("historyMode") or "paginated"
     )
-    async with roster.required_servers(ctx.app, settings, params.get("config")) as hand_over:
+    async with roster.required_servers(ctx.peer, settings, params.get("config")) as hand_over:
         hand_over(thread := ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral))
     configure(thread, params)
     if params.get("daybreakProgramPropagationEnrolled") is not False:

@@ -51,7 +51,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
         if thread.subscribers <= {ctx.peer} and not thread.active_turn_id:
             settings = resumed_settings(ctx.app, thread.settings, params, thread.config_overrides)
             overrides = params.get("config") or thread.config_overrides
-            async with roster.required_servers(ctx.app, settings, overrides, thread) as hand_over:
+            async with roster.required_servers(ctx.peer, settings, overrides, thread) as hand_over:
                 hand_over(thread)
             configure(thread, params)
             thread.apply_settings(settings)
@@ -160,7 +160,7 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         skill_roots=source.skill_roots,
         history_mode=source.history_mode,
     )
-    async with roster.required_servers(ctx.app, settings, params.get("config")) as hand_over:
+    async with roster.required_servers(ctx.peer, settings, params.get("config")) as hand_over:
         thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
         hand_over(thread)
     configure(thread, params)

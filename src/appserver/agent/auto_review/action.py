@@ -29,7 +29,8 @@ def in_brief(call: ToolCall, method: str, params: Mapping[str, Any], cwd: str) -
     if method == judging.ELICITATION:
         meta = params["_meta"]
         tool = {"server": params["serverName"], "toolName": meta["tool_name"], "toolTitle": meta.get("tool_title")}
-        return {"type": "mcpToolCall", **tool, "connectorId": None, "connectorName": None}
+        app = {"connectorId": meta.get("connector_id"), "connectorName": meta.get("connector_name")}
+        return {"type": "mcpToolCall", **tool, **app}
     if method == judging.PERMISSIONS:
         return {"type": "requestPermissions", "reason": params.get("reason"), "permissions": params["permissions"]}
     if method == judging.FILE_CHANGE:

@@ -43,9 +43,11 @@ class AutoReview(Capability):
         # The identity of each denied action, by the id of its review.
         self._denied: dict[str, bytes] = {}
         self._approved: set[bytes] = set()
-        self._in_a_row = self._in_turn = 0
+        self._turn_id, self._in_a_row, self._in_turn = "", 0, 0
 
     async def judge(self, turn: TurnRun, method: str, params: Mapping[str, Any]) -> Any:
+        if self._turn_id != turn.id:
+            self._turn_id, self._in_a_row, self._in_turn = turn.id, 0, 0
         call = running_call.get().call
         action = in_brief(call, method, params, turn.settings.cwd)
         subject = {"startedAtMs": now_ms(), "reviewId": new_id(), "action": action}
@@ -94,9 +96,6 @@ class AutoReview(Capability):
 
     def _warn(self, text: str) -> None:
         self.thread.notify("guardianWarning", {"message": text})
-
-    def after_turn(self, turn: TurnRun) -> None:
-        self._in_a_row = self._in_turn = 0
 
     def overrule(self, review_id: str, action: Any) -> None:
         """Lets a denied action through once. Of one from before a restart, the reviewer only reads the approval."""

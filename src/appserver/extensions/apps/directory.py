@@ -7,36 +7,22 @@ import re
 import time
 from typing import TYPE_CHECKING, Any
 
-from appserver.account.backend import Backend
+from appserver.agent.roster import has_apps
 from appserver.config.store import ConfigStore
+from appserver.extensions.apps.hosted import account_key
+from appserver.extensions.apps.tool import install_url
 from appserver.extensions.documents import Json, listed, string, table, trimmed
 from appserver.extensions.plugins.remote.items import texts
 from appserver.extensions.plugins.remote.service import MAX_PAGES, Service
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
-    from appserver.config.settings import Config
     from appserver.protocol.apps import AppInfo, AppSummary, ConnectorMetadata
     from appserver.runtime.app import App
 
 MAX_BATCH = 100
 _FRESH_SECONDS = 3600
 _PERSONAL_PLANS = ("free", "go", "plus", "pro", "prolite", "promax", "unknown", None)
-
-
-def has_apps(app: App, config: Config) -> bool:
-    return config.feature("apps") and app.get(Backend).signed_in
-
-
-def account_key(app: App) -> object:
-    backend = app.get(Backend)
-    session = backend.session("list apps")
-    return backend.url, session.account_id, session.user_id
-
-
-def install_url(name: str, app_id: str) -> str:
-    slug = re.sub("[^a-z0-9]", "-", name.lower()).strip("-")
-    return f"https://chatgpt.com/apps/{slug or 'app'}/{app_id}"
 
 
 def _either(given: Json, name: str) -> Any:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from typing import TYPE_CHECKING
 
-from appserver.account.backend import Backend
-from appserver.account.credentials import Credentials
+from appserver.agent.roster import has_apps
 from appserver.config.store import ConfigStore
-from appserver.extensions.apps.directory import Directory, account_key, app_info, app_summaries, has_apps, read_apps
+from appserver.extensions.apps.directory import Directory, app_info, app_summaries, read_apps
+from appserver.extensions.apps.hosted import Catalog, hosted_spec
+from appserver.extensions.apps.tool import AppTool, is_app_enabled
 from appserver.extensions.documents import Json, table, trimmed
-from appserver.extensions.mcp.server import Server
-from appserver.extensions.mcp.spec import ServerSpec
+from appserver.extensions.mcp.capability import is_for_model
 from appserver.extensions.plugins.active import active_plugins
-from appserver.extensions.plugins.remote.service import PRODUCT_HEADER
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.runtime import log
 
@@ -23,56 +21,35 @@ if TYPE_CHECKING:
     from appserver.protocol.apps import AppInfo, AppsReadResponse, AppSummary, InstalledApp
     from appserver.runtime.app import App
 
-_FRESH_SECONDS = 300
 
-
-class Connected:
+async def _connected(app: App, config: Config, refetch: bool) -> dict[str, list[AppTool]]:
     """The backend says which apps are connected only by the tools that its MCP server lists."""
-
-    def __init__(self, app: App) -> None:
-        self._app = app
-        self._kept: tuple[object, float, dict[str, Json]] = None, 0, {}
-
-    async def apps(self, refetch: bool) -> dict[str, Json]:
-        key = account_key(self._app)
-        if refetch or self._kept[0] != key or self._kept[1] < time.monotonic():
-            found: dict[str, Json] = {}
-            for meta in (table(tool.get("_meta")) for tool in await self._tools()):
-                if (app_id := trimmed(meta.get("connector_id"))) and not table(meta.get("_codex_apps")).get(
-                    "synthetic_link"
-                ):
-                    name = trimmed(meta.get("connector_name") or meta.get("connector_display_name"))
-                    found.setdefault(
-                        app_id, {"id": app_id, "name": name, "description": meta.get("connector_description")}
-                    )
-            self._kept = key, time.monotonic() + _FRESH_SECONDS, found
-        return self._kept[2]
-
-    async def _tools(self) -> list[Json]:
-        backend = self._app.get(Backend)
-        await self._app.get(Credentials).fresh()
-        path = "/ps/mcp" if "/backend-api" in backend.url or "/api/codex" in backend.url else "/api/codex/ps/mcp"
-        declared = {"url": backend.url + path, "http_headers": backend.session("list apps").headers() | PRODUCT_HEADER}
-        server = Server(self._app, ServerSpec.of("codex_apps", declared), self._app.home)
+    catalog, spec = app.get(Catalog), hosted_spec(app, config)
+    if refetch or not catalog.is_fresh(spec.revision):
         try:
-            await server.ready()
-            return server.tools
+            await catalog.refresh(spec)
         except RpcError as error:
-            raise RpcError(f"failed to refresh installed connector runtime state: {error}", INTERNAL_ERROR) from None
-        finally:
-            await server.aclose()
+            if refetch or catalog.tools(spec.revision) is None:
+                raise RpcError(
+                    f"failed to refresh installed connector runtime state: {error}", INTERNAL_ERROR
+                ) from None
+    apps: dict[str, list[AppTool]] = {}
+    for tool in catalog.tools(spec.revision) or ():
+        if tool.is_connected:
+            apps.setdefault(tool.app_id, []).append(tool)
+    return apps
 
-    async def if_reachable(self, refetch: bool) -> dict[str, Json] | None:
-        try:
-            return await self.apps(refetch)
-        except RpcError as error:
-            log.warning("cannot tell which apps are connected", error=error.message)
-            return None
 
-
-def _is_enabled(config: Config, app_id: str) -> bool:
-    chosen = config.get("apps", app_id, "enabled", default=config.get("apps", "_default", "enabled", default=True))
-    return bool(chosen) and config.requirements.get("apps", app_id, "enabled") is not False
+async def _if_reachable(app: App, config: Config, refetch: bool) -> dict[str, Json] | None:
+    """The connected apps, as the directory would describe them."""
+    try:
+        apps = await _connected(app, config, refetch)
+    except RpcError as error:
+        log.warning("cannot tell which apps are connected", error=error.message)
+        return None
+    return {
+        key: {"id": key, "name": tool.app_name, "description": tool.app_description} for key, (tool, *_) in apps.items()
+    }
 
 
 def _declared(app: App, config: Config) -> dict[str, list[str]]:
@@ -89,15 +66,13 @@ async def list_apps(app: App, config: Config, refetch: bool) -> list[AppInfo]:
     """The connected ones first."""
     if not has_apps(app, config):
         return []
-    directory, reached = await asyncio.gather(
-        app.get(Directory).apps(refetch), app.get(Connected).if_reachable(refetch)
-    )
+    directory, reached = await asyncio.gather(app.get(Directory).apps(refetch), _if_reachable(app, config, refetch))
     connected, declared = reached or {}, _declared(app, config)
     apps: list[AppInfo] = [
         {
             **(directory.get(app_id) or app_info(connected.get(app_id, {"id": app_id}))),
             "isAccessible": app_id in connected,
-            "isEnabled": _is_enabled(config, app_id),
+            "isEnabled": is_app_enabled(config, app_id),
             "pluginDisplayNames": declared.get(app_id, []),
         }
         for app_id in {*directory, *connected, *declared}
@@ -106,11 +81,15 @@ async def list_apps(app: App, config: Config, refetch: bool) -> list[AppInfo]:
 
 
 async def installed_apps(app: App, config: Config, refetch: bool) -> list[InstalledApp]:
-    """None is `callable`, since models here are not given the tools of apps."""
-    connected = await app.get(Connected).apps(refetch) if has_apps(app, config) else {}
+    connected = await _connected(app, config, refetch) if has_apps(app, config) else {}
     return [
-        {"id": app_id, "runtimeName": each["name"], "enabled": _is_enabled(config, app_id), "callable": False}
-        for app_id, each in sorted(connected.items())
+        {
+            "id": app_id,
+            "runtimeName": tools[0].app_name,
+            "enabled": is_app_enabled(config, app_id),
+            "callable": any(is_for_model(tool.listed) and tool.is_enabled(config) for tool in tools),
+        }
+        for app_id, tools in sorted(connected.items())
     ]
 
 
@@ -125,9 +104,7 @@ async def describe_apps(app: App, config: Config, app_ids: list[str], include_to
 
 async def unconnected(app: App, categories: dict[str, str | None]) -> list[AppSummary]:
     """Those of a plugin's apps that the user has yet to connect, as far as the backend says."""
-    if (
-        not has_apps(app, app.get(ConfigStore).load())
-        or (connected := await app.get(Connected).if_reachable(True)) is None
-    ):
+    config = app.get(ConfigStore).load()
+    if not categories or not has_apps(app, config) or (connected := await _if_reachable(app, config, True)) is None:
         return []
     return await app_summaries(app, {key: value for key, value in categories.items() if key not in connected})

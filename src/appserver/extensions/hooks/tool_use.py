@@ -22,10 +22,15 @@ class ToolUse(NamedTuple):
     @classmethod
     def of(cls, call: ToolCall) -> ToolUse:
         if not call.namespace and call.name in _COMMANDS:
-            names, argument = _COMMANDS[call.name]
-            return cls(call, names, {"command": call.text if call.custom else call.arguments().get(argument)}, argument)
+            aliases, argument = _COMMANDS[call.name]
+            return cls(
+                call, aliases, {"command": call.text if call.custom else call.arguments().get(argument)}, argument
+            )
         name = f"{call.namespace}__{call.name}" if call.namespace else call.name
-        return cls(call, _RENAMED.get(name, (name,)), call.text if call.custom else call.arguments())
+        # The tools of apps begin with an underscore, which Codex leaves out.
+        is_app = name.startswith("mcp__codex_apps__")
+        names = (f"{call.namespace}__{call.name.lstrip('_')}",) if is_app else _RENAMED.get(name, (name,))
+        return cls(call, names, call.text if call.custom else call.arguments())
 
     def fields(self) -> dict[str, Any]:
         return {"tool_name": self.names[0], "tool_input": self.input, "tool_use_id": self.call.id}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.agent.judging import ELICITATION
 from appserver.agent.tool import running_call
@@ -30,23 +30,42 @@ def _needs_approval(mode: str, tool: Json) -> bool:
     return not reads if mode == "writes" else mode != "approve"
 
 
+class Terms(NamedTuple):
+    """How the calls to one tool are approved."""
+
+    server: str
+    # What the user is told wants to run it.
+    label: str
+    mode: str
+    # An approval that is remembered holds while this stays the same, and so not for another server of the same name.
+    identity: object
+    # Where config.toml keeps a lasting approval.
+    table: tuple[str, ...]
+    # More for the question's `_meta`.
+    about: Json | None = None
+    reviewer: str | None = None
+
+    @classmethod
+    def of(cls, spec: ServerSpec, tool: str) -> Terms:
+        table = (*(("plugins", spec.plugin_id) if spec.plugin_id else ()), "mcp_servers", spec.name)
+        return cls(spec.name, f"the {spec.name} MCP server", spec.approval_mode(tool), spec.transport, table)
+
+
 class Approvals:
     def __init__(self, thread: LiveThread) -> None:
         self._thread = thread
-        # By server and tool. The transport is kept so that another server under the same name is asked about again.
-        self._remembered: dict[tuple[str, str], Json] = {}
+        self._remembered: list[object] = []
 
-    async def check(self, turn: TurnRun, spec: ServerSpec, tool: Json, arguments: Json) -> None:
+    async def check(self, turn: TurnRun, terms: Terms, tool: Json, arguments: Json) -> None:
         """Raises McpError unless the call may go ahead."""
-        name = tool["name"]
-        mode = spec.approval_mode(name)
+        mode, key = terms.mode, (terms.server, tool["name"], terms.identity)
         if not _needs_approval(mode, tool) or has_free_rein(turn.settings):
             return
-        if mode == "auto" and self._remembered.get((spec.name, name)) == spec.transport:
+        if mode == "auto" and key in self._remembered:
             return
         if not may_ask(turn, "mcp_elicitations"):
             raise McpError("MCP tool call requires approval, but approval policy is never")
-        answer = await turn.seek_approval(ELICITATION, _question(spec, tool, arguments, rememberable=mode == "auto"))
+        answer = await turn.seek_approval(ELICITATION, _question(terms, tool, arguments), terms.reviewer)
         action = answer and answer["action"]
         if action != "accept":
             by_user = f"user {'cancelled' if action == 'cancel' else 'rejected'} MCP tool call"
@@ -54,18 +73,16 @@ class Approvals:
         meta = answer.get("_meta")
         persist = meta.get("persist") if mode == "auto" and isinstance(meta, dict) else None
         if persist in ("session", "always"):
-            self._remembered[spec.name, name] = spec.transport
+            self._remembered.append(key)
         if persist == "always":
-            await self._save(spec, name)
+            await self._save(terms.table, tool["name"])
 
-    async def _save(self, spec: ServerSpec, tool: str) -> None:
-        server = (*(("plugins", spec.plugin_id) if spec.plugin_id else ()), "mcp_servers", spec.name)
-
+    async def _save(self, table: tuple[str, ...], tool: str) -> None:
         def edits(values: Json) -> list[Edit]:
             # Otherwise the approval would pass to any project's server of the same name.
-            if not spec.plugin_id and not lookup(values, server):
+            if table[0] == "mcp_servers" and not lookup(values, table):
                 raise RpcError("the server is not declared in the user's config.toml")
-            return [Edit((*server, "tools", tool, "approval_mode"), "approve")]
+            return [Edit((*table, "tools", tool, "approval_mode"), "approve")]
 
         try:
             await edit_config(self._thread.app, edits)
@@ -73,21 +90,22 @@ class Approvals:
             self._thread.notify("warning", {"message": f"`{tool}` is approved for this thread only: {error}"})
 
 
-def _question(spec: ServerSpec, tool: Json, arguments: Json, *, rememberable: bool) -> Json:
+def _question(terms: Terms, tool: Json, arguments: Json) -> Json:
     meta = {
         "codex_approval_kind": "mcp_tool_call",
-        "persist": ["session", "always"] if rememberable else None,
+        "persist": ["session", "always"] if terms.mode == "auto" else None,
         "tool_name": tool["name"],
         "tool_title": tool.get("title"),
         "tool_description": tool.get("description"),
+        **(terms.about or {}),
         "tool_params": arguments,
         "tool_params_display": [{"name": k, "value": v, "display_name": k} for k, v in sorted(arguments.items())],
     }
     return {
-        "serverName": spec.name,
+        "serverName": terms.server,
         "environmentId": None,
         "mode": "form",
         "_meta": {key: value for key, value in meta.items() if value is not None},
-        "message": f'Allow the {spec.name} MCP server to run tool "{tool["name"]}"?',
+        "message": f'Allow {terms.label} to run tool "{tool["name"]}"?',
         "requestedSchema": {"type": "object", "properties": {}},
     }

@@ -9,21 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput, function, running_call
 from appserver.config.tables import lookup
-from appserver.extensions.mcp.approval import Approvals, hint
+from appserver.extensions.mcp.approval import Approvals, Terms, hint
 from appserver.extensions.mcp.pool import Servers
 from appserver.extensions.mcp.results import as_text, model_output
-from appserver.extensions.mcp.spec import Json, McpError
+from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 from appserver.runtime.text import abridge
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
+    from appserver.extensions.mcp.connection import Progress
     from appserver.extensions.mcp.server import Server
 
 # A larger result reaches the model, cut to its limit, but is not copied whole into history.
 MAX_STORED_RESULT_BYTES = 1 << 20
+# Where a tool's `_meta` may name the resource that shows its result.
+_INTERFACE_PATHS = (("ui", "resourceUri"), ("ui/resourceUri",), ("openai/outputTemplate",))
 
 
-async def _shown(
+async def shown(
     turn: TurnRun, call: ToolCall, fields: Json, work: Callable[[], Awaitable[Json]], tokens: int | None = None
 ) -> ToolOutput:
     item: Any = {
@@ -56,21 +59,33 @@ async def _shown(
         turn.complete_item(item)
 
 
-async def call_tool(server: Server, tool: Json, turn: TurnRun, call: ToolCall) -> ToolOutput:
+def progress_of(turn: TurnRun, call: ToolCall) -> Progress:
     async def report(progress: float, total: float | None, message: str | None) -> None:
         text = message or (f"{progress:g}" if total is None else f"{progress:g}/{total:g}")
         turn.notify("item/mcpToolCall/progress", {"itemId": call.id, "message": text})
 
-    async def work() -> Json:
-        await turn.thread.get(Approvals).check(turn, server.spec, tool, call.arguments())
-        return await server.call_tool(tool["name"], call.arguments(), {"threadId": turn.thread.id}, report)
+    return report
 
-    spec = server.spec
-    fields = {"server": spec.name, "tool": tool["name"], "pluginId": spec.plugin_id}
-    if isinstance(interface := lookup(tool, ("_meta", "ui", "resourceUri")), str):
+
+def item_fields(spec: ServerSpec, tool: Json) -> Json:
+    fields: Json = {"server": spec.name, "tool": tool["name"], "pluginId": spec.plugin_id}
+    interfaces = (lookup(tool, ("_meta", *path)) for path in _INTERFACE_PATHS)
+    if interface := next((uri for uri in interfaces if isinstance(uri, str)), None):
         fields["mcpAppResourceUri"] = interface
-    tokens = lookup(spec.table, ("tools", tool["name"], "output_token_limit"))
-    return await _shown(turn, call, fields | {"readOnlyHint": hint(tool, "readOnlyHint")}, work, tokens)
+        if (mode := lookup(tool, ("_meta", "openai/ui", "preferredModelDisplayMode"))) in ("inline", "fullscreen"):
+            fields["mcpAppUi"] = {"resourceUri": interface, "preferredModelDisplayMode": mode}
+    return fields | {"readOnlyHint": hint(tool, "readOnlyHint")}
+
+
+async def call_tool(server: Server, tool: Json, turn: TurnRun, call: ToolCall) -> ToolOutput:
+    spec, name = server.spec, tool["name"]
+
+    async def work() -> Json:
+        await turn.thread.get(Approvals).check(turn, Terms.of(spec, name), tool, call.arguments())
+        return await server.call_tool(name, call.arguments(), {"threadId": turn.thread.id}, progress_of(turn, call))
+
+    tokens = lookup(spec.table, ("tools", name, "output_token_limit"))
+    return await shown(turn, call, item_fields(spec, tool), work, tokens)
 
 
 def _lister(name: str, what: str, method: str, key: str) -> Tool:
@@ -88,7 +103,7 @@ def _lister(name: str, what: str, method: str, key: str) -> Tool:
             found = [each for part in await asyncio.gather(*map(listed, servers)) for each in part]
             return {"content": [{"type": "text", "text": as_text({key: found})}]}
 
-        return await _shown(turn, call, {"server": wanted or "codex"}, work)
+        return await shown(turn, call, {"server": wanted or "codex"}, work)
 
     server = {"type": "string", "description": "Ask only this server."}
     return Tool(function(name, f"List the {what} that MCP servers offer.", {"server": server}), run, parallel=True)
@@ -103,11 +118,12 @@ async def _read_resource(turn: TurnRun, call: ToolCall) -> ToolOutput:
         contents = await turn.thread.get(Servers).named(server).read_resource(uri)
         return {"content": [{"type": "resource", "resource": each} for each in contents]}
 
-    return await _shown(turn, call, {"server": server}, work)
+    return await shown(turn, call, {"server": server}, work)
 
 
 def has_resources(server: Server) -> bool:
-    return "resources" in server.capabilities
+    """Those of apps are interfaces, which only clients can use."""
+    return "resources" in server.capabilities and not server.spec.hosted
 
 
 RESOURCE_TOOLS = (

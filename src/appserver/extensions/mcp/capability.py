@@ -38,7 +38,7 @@ class McpTools(Capability):
         return [*RESOURCE_TOOLS, *offered] if any(map(has_resources, servers)) else offered
 
 
-def _is_for_model(tool: Json) -> bool:
+def is_for_model(tool: Json) -> bool:
     """MCP Apps marks the tools that only a client's own interface may call."""
     match tool:
         case {"_meta": {"ui": {"visibility": list(audiences)}}}:
@@ -46,22 +46,25 @@ def _is_for_model(tool: Json) -> bool:
     return True
 
 
+def function_of(name: str, tool: Json) -> Json:
+    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+    return {
+        "type": "function",
+        "name": name,
+        "description": str(tool.get("description") or ""),
+        "strict": False,
+        # Providers refuse a whole request for one schema without these two.
+        "parameters": schema | {"type": "object", "properties": schema.get("properties") or {}},
+    }
+
+
 def _offer(server: Server, namespace: str) -> Iterator[Tool]:
     spec = server.spec
     if "direct" in spec.table.get("omit_tools_from", ()):
         return
-    tools = [tool for tool in server.tools if spec.allows(tool["name"]) and _is_for_model(tool)]
+    tools = [tool for tool in server.tools if spec.allows(tool["name"]) and is_for_model(tool)]
     names = tool_names(namespace, (tool["name"] for tool in tools))
     about = server.instructions[:MAX_INSTRUCTIONS_CHARS] or f"Tools of the {spec.name} MCP server."
     for tool in tools:
-        schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-        function = {
-            "type": "function",
-            "name": names[tool["name"]],
-            "description": str(tool.get("description") or ""),
-            "strict": False,
-            # Providers refuse a whole request for one schema without these two.
-            "parameters": schema | {"type": "object", "properties": schema.get("properties") or {}},
-        }
         parallel = bool(spec.table.get("supports_parallel_tool_calls") or hint(tool, "readOnlyHint"))
-        yield Tool(function, partial(call_tool, server, tool), parallel, namespace, about)
+        yield Tool(function_of(names[tool["name"]], tool), partial(call_tool, server, tool), parallel, namespace, about)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import mcp_types
@@ -12,6 +12,7 @@ from mcp.shared.dispatcher import Dispatcher, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import TypeAdapter
 
+from appserver.extensions.mcp.elicitation import form_modes
 from appserver.extensions.mcp.http import http_dispatcher
 from appserver.extensions.mcp.spec import Disconnected, Json, McpError, ServerSpec
 from appserver.extensions.mcp.stdio import PipeDispatcher, stdio_dispatcher
@@ -33,8 +34,25 @@ def _dump(model: Any) -> Json:
     return dict(model.model_dump(by_alias=True, mode="json", exclude_none=True)) if model else {}
 
 
+class _Session(ClientSession):
+    """Also takes the forms of OpenAI's extensions, for which the SDK has no callback."""
+
+    form_modes: dict[str, str]
+    elicit: Elicit
+
+    async def _on_request(self, dctx: Any, method: str, params: Mapping[str, Any] | None) -> Json:
+        if method not in self.form_modes:
+            return await super()._on_request(dctx, method, params)
+        match form := dict(params or {}):
+            case {"message": str(), "requestedSchema": _} if form.get("mode", "form") == "form":
+                return await self.elicit({**form, "mode": self.form_modes[method]})
+        raise MCPError(mcp_types.INVALID_PARAMS, "expected a form with `message` and `requestedSchema`")
+
+
 class Connection:
-    def __init__(self, dispatcher: Dispatcher[Any], elicit: Elicit, on_tools_changed: Callable[[], None]) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher[Any], extensions: Json, elicit: Elicit, on_tools_changed: Callable[[], None]
+    ) -> None:
         async def answer(context: Any, params: Any) -> mcp_types.ElicitResult:
             return mcp_types.ElicitResult.model_validate(await elicit(_dump(params)))
 
@@ -43,12 +61,14 @@ class Connection:
                 on_tools_changed()
 
         self._elicit, self._dispatcher = elicit, dispatcher
-        self.session = ClientSession(
+        self.session = _Session(
             dispatcher=self._dispatcher,
             elicitation_callback=answer,
             message_handler=hear,
             client_info=mcp_types.Implementation(name="appserver", version=VERSION),
+            extensions=extensions or None,
         )
+        self.session.form_modes, self.session.elicit = form_modes(extensions), elicit
 
     async def greet(self) -> tuple[Json, Json, str]:
         """The server's info, capabilities and instructions."""
@@ -97,9 +117,14 @@ class Connection:
 
 @contextlib.asynccontextmanager
 async def connect(
-    app: App, spec: ServerSpec, child: Child | None, elicit: Elicit, on_tools_changed: Callable[[], None]
+    app: App,
+    spec: ServerSpec,
+    child: Child | None,
+    extensions: Json,
+    elicit: Elicit,
+    on_tools_changed: Callable[[], None],
 ) -> AsyncIterator[Connection]:
     async with stdio_dispatcher(child) if child else http_dispatcher(app, spec) as dispatcher:
-        connection = Connection(dispatcher, elicit, on_tools_changed)
+        connection = Connection(dispatcher, extensions, elicit, on_tools_changed)
         async with connection.session:
             yield connection

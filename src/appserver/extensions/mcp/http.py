@@ -44,6 +44,27 @@ class _StoredToken(httpx2.Auth):
         raise LoginRequired(self._spec.name, expired=logged_in)
 
 
+class _AccountToken(httpx2.Auth):
+    """The SDK follows no redirect to another origin, so the token stays with the backend."""
+
+    def __init__(self, app: App, spec: ServerSpec) -> None:
+        self._app, self._account = app, spec.revision
+
+    async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        from appserver.account.credentials import Credentials
+        from appserver.extensions.apps.hosted import account_key
+
+        authorization = None
+        for _ in range(2):
+            authorization = await self._app.get(Credentials).authorize(authorization)
+            if not authorization or not authorization.base_url or account_key(self._app) != self._account:
+                break
+            request.headers.update(authorization.headers)
+            if (yield request).status_code != 401:
+                return
+        raise McpError("the ChatGPT account is no longer signed in")
+
+
 async def _headers(app: App, spec: ServerSpec) -> dict[str, str]:
     headers = spec.headers()
     if helper := spec.table.get("http_headers_helper"):
@@ -74,7 +95,8 @@ async def _check_accepted(response: httpx2.Response) -> None:
 async def http_dispatcher(app: App, spec: ServerSpec) -> AsyncIterator[JSONRPCDispatcher]:
     headers = await _headers(app, spec)
     own_token = "authorization" in headers
-    async with await new_client(headers, None if own_token else _StoredToken(app, spec)) as client:
+    auth = _AccountToken(app, spec) if spec.hosted else None if own_token else _StoredToken(app, spec)
+    async with await new_client(headers, auth) as client:
         # Each request has its own deadline, and the stream of notifications may be silent for long.
         client.timeout = httpx2.Timeout(30, read=None)
         if own_token:

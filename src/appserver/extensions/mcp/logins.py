@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from appserver.extensions.mcp.pool import declared_for, reload_all
+from appserver.extensions.mcp.pool import configured_for, reload_all
 from appserver.extensions.mcp.sdk import load_sdk
 from appserver.extensions.mcp.spec import named
 from appserver.protocol.errors import RpcError
@@ -24,7 +24,7 @@ class Logins:
         self._waiting: dict[str, asyncio.Task[None]] = {}
 
     async def start(self, thread: LiveThread | None, params: McpServerOauthLoginParams) -> McpServerOauthLoginResponse:
-        config, specs = declared_for(self._app, thread)
+        config, specs = configured_for(self._app, thread)
         spec = named(specs, params["name"])
         await load_sdk(self._app)
         from appserver.extensions.mcp.login import Login

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING
 
+from appserver.agent.roster import has_apps
 from appserver.config.document import ConfigError
 from appserver.config.store import ConfigStore
 from appserver.extensions.mcp.sdk import load_sdk
@@ -17,6 +18,7 @@ from appserver.threads.registry import Threads
 if TYPE_CHECKING:
     from appserver.config.settings import Config
     from appserver.runtime.app import App
+    from appserver.runtime.peer import Peer
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
@@ -30,20 +32,20 @@ class Servers:
     def __init__(self, thread: LiveThread) -> None:
         self._thread = thread
         self.running: dict[str, Server] = {}
-        self._specs: dict[str, ServerSpec] = {}
+        self._specs: dict[str, ServerSpec] | None = None
         self._retired: list[Server] = []
 
     def sync(self) -> dict[str, Server]:
         """Starts what is new or changed, and retires what is gone. It does not wait."""
         thread, before = self._thread, self.running
         try:
-            specs = declared_for(thread.app, thread)[1]
+            specs = declared_for(thread.app, thread)
         except ConfigError:
             # A file that is saved half edited must not end the turn that is under way.
             if not thread.active_turn_id:
                 raise
             return before
-        if specs is self._specs:
+        if specs == self._specs:
             return before
         self._specs, running = specs, {}
         for name, spec in specs.items():
@@ -54,8 +56,8 @@ class Servers:
                 running[name].spec = spec
                 running[name].join(thread)
             else:
-                running[name] = Server(thread.app, spec, thread.settings.cwd, thread)
-                running[name].start()
+                running[name] = _server(thread.app, spec, thread.settings.cwd, thread)
+                running[name].warm_up()
         for server in before.values():
             server.retire()
         self._retired = [server for server in (*self._retired, *before.values()) if not server.has_ended]
@@ -75,19 +77,30 @@ class Servers:
 
     async def settle(self, config: Config) -> list[Server]:
         """Gives each server a moment, once, to list its tools. One that takes longer joins a later request."""
-        servers = list(self.sync().values())
-        grace = config.get("mcp_optional_startup_grace_ms", default=DEFAULT_GRACE_MS) / 1000
+        servers = [server for server in self.sync().values() if not server.spec.hosted]
         for server in servers:
             if not server.settled.is_set():
                 await load_sdk(self._thread.app)
                 since = server.unsettled_at or asyncio.get_running_loop().time()
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(since + grace):
+                    async with asyncio.timeout_at(since + grace_seconds(config)):
                         await server.settled.wait()
         return servers
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in (*self.running.values(), *self._retired)))
+
+
+def grace_seconds(config: Config) -> float:
+    return float(config.get("mcp_optional_startup_grace_ms", default=DEFAULT_GRACE_MS) / 1000)
+
+
+def _server(app: App, spec: ServerSpec, cwd: str, thread: LiveThread | None = None) -> Server:
+    if spec.hosted:
+        from appserver.extensions.apps.hosted import HostedServer
+
+        return HostedServer(app, spec, cwd, thread)
+    return Server(app, spec, cwd, thread)
 
 
 async def await_required(servers: Iterable[Server]) -> None:
@@ -100,9 +113,9 @@ async def await_required(servers: Iterable[Server]) -> None:
 
 
 @contextlib.asynccontextmanager
-async def started_early(app: App, config: Config, settings: Settings) -> AsyncIterator[Callable[[LiveThread], None]]:
-    specs = configured_servers(app, config, settings.disabled_plugin_ids).values()
-    started = {spec.name: Server(app, spec, settings.cwd) for spec in specs if spec.is_required}
+async def started_early(peer: Peer, config: Config, settings: Settings) -> AsyncIterator[Callable[[LiveThread], None]]:
+    specs = configured_servers(peer.app, config, settings.disabled_plugin_ids).values()
+    started = {spec.name: Server(peer.app, spec, settings.cwd, opener=peer) for spec in specs if spec.is_required}
     try:
         await await_required(started.values())
         yield lambda thread: thread.get(Servers).adopt(started)
@@ -110,9 +123,20 @@ async def started_early(app: App, config: Config, settings: Settings) -> AsyncIt
         await asyncio.gather(*(server.aclose() for server in started.values()))
 
 
-def declared_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:
+def configured_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:
     config = thread.config() if thread else app.get(ConfigStore).load(app.folder())
     return config, configured_servers(app, config, thread.settings.disabled_plugin_ids if thread else None)
+
+
+def declared_for(app: App, thread: LiveThread | None) -> dict[str, ServerSpec]:
+    """The configured servers, and that of the account's apps, which wins its name."""
+    config, specs = configured_for(app, thread)
+    if not has_apps(app, config):
+        return specs
+    from appserver.extensions.apps.hosted import hosted_spec
+
+    hosted = hosted_spec(app, config)
+    return dict(sorted((specs | {hosted.name: hosted}).items()))
 
 
 @contextlib.asynccontextmanager
@@ -121,10 +145,10 @@ async def borrowed(app: App, thread: LiveThread | None, name: str) -> AsyncItera
     if thread:
         yield thread.get(Servers).named(name)
         return
-    spec = declared_for(app, None)[1].get(name)
+    spec = declared_for(app, None).get(name)
     if not spec or not spec.enabled:
         raise McpError(f"unknown MCP server '{name}'")
-    async with contextlib.aclosing(Server(app, spec, app.folder())) as server:
+    async with contextlib.aclosing(_server(app, spec, app.folder())) as server:
         yield server
 
 

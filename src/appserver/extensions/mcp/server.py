@@ -8,7 +8,7 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from appserver.extensions.mcp.elicitation import elicit
+from appserver.extensions.mcp.elicitation import client_extensions, elicit
 from appserver.extensions.mcp.sdk import load_sdk
 from appserver.extensions.mcp.spec import Disconnected, Json, LoginRequired, McpError, ServerSpec
 from appserver.workspace.process import Child, Processes
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from appserver.extensions.mcp.connection import Connection, Progress
     from appserver.protocol.mcp import McpServerConnectionStatus
     from appserver.runtime.app import App
+    from appserver.runtime.peer import Peer
     from appserver.threads.live import LiveThread
 
 MAX_PAGES = 100
@@ -31,7 +32,11 @@ def _cause(error: BaseException) -> McpError:
 
 
 class Server:
-    def __init__(self, app: App, spec: ServerSpec, cwd: str, thread: LiveThread | None = None) -> None:
+    def __init__(
+        self, app: App, spec: ServerSpec, cwd: str, thread: LiveThread | None = None, opener: Peer | None = None
+    ) -> None:
+        """`opener` is the client that is opening a thread for it."""
+        self._openers = [opener] if opener else []
         self.spec, self._app, self._cwd, self._thread = spec, app, cwd, thread
         self.status: McpServerConnectionStatus = "notStarted"
         self.error: McpError | None = None
@@ -60,10 +65,14 @@ class Server:
             self._report("starting")
             self._task = self._app.spawn(self._run())
 
+    def warm_up(self) -> None:
+        """Ahead of its first use."""
+        self.start()
+
     def join(self, thread: LiveThread) -> None:
         """A server that started before its thread did tells the thread's clients what they missed."""
         if not self._thread:
-            self._thread, status = thread, self.status
+            self._thread, self._openers, status = thread, [], self.status
             self._report("starting")
             self._report(status)
 
@@ -173,10 +182,11 @@ class Server:
 
         loop, seconds = asyncio.get_running_loop(), self.spec.startup_timeout
         self.unsettled_at = loop.time()
+        extensions = client_extensions(self._thread.subscribers if self._thread else self._openers)
         try:
             async with (
                 asyncio.timeout(seconds) as deadline,
-                connect(self._app, self.spec, child, self._elicit, self._on_tools_changed) as connection,
+                connect(self._app, self.spec, child, extensions, self._elicit, self._on_tools_changed) as connection,
             ):
                 self.info, self.capabilities, self.instructions = await connection.greet()
                 self._wake.clear()

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+APPS_SERVER = "codex_apps"
+
 _INHERITED = (
     *("HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -58,6 +60,8 @@ class ServerSpec(NamedTuple):
     revision: object = None
     # Why the server cannot start.
     problem: str | None = None
+    # The ChatGPT backend's own server, for the account in `revision`. No declared server is.
+    hosted: bool = False
 
     @classmethod
     def of(cls, name: str, declared: Json, plugin_id: str | None = None, revision: object = None) -> ServerSpec:
@@ -122,7 +126,7 @@ class ServerSpec(NamedTuple):
 
     @property
     def has_own_token(self) -> bool:
-        return "bearer_token_env_var" in self.table or "authorization" in self.headers()
+        return self.hosted or "bearer_token_env_var" in self.table or "authorization" in self.headers()
 
 
 def configured_servers(

@@ -72,6 +72,8 @@ def to_stored(item: Mapping[str, Any]) -> Json:
             stored["status"] = None if item["status"] == "inProgress" else item["status"]
         case "mcpToolCall":
             stored |= {"status": item["status"], "duration": _duration(item)}
+            if app := item.get("appContext"):
+                stored |= {_MCP_APP_CONTEXT.get(name, name): value for name, value in app.items() if value is not None}
         case "dynamicToolCall":
             stored |= {"status": snake(item["status"]), "duration": _duration(item)}
         case "collabAgentToolCall":

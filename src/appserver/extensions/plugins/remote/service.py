@@ -64,19 +64,21 @@ class Service:
         path = f"/ps/plugins/{check_remote_id(remote_id)}"
         return table(await self.call("GET", path, includeDownloadUrls="true" if download else None))
 
-    async def transfer(self, method: str, url: object, headers: dict[str, str], body: bytes | None = None) -> Reply:
+    async def transfer(
+        self, method: str, url: object, headers: dict[str, str], body: bytes | None = None, what: str = "bundle"
+    ) -> Reply:
         """To or from the storage that the backend names, which gets none of the account's credentials."""
         address = string(url) or ""
         for _ in range(_MAX_REDIRECTS):
             try:
                 if not address.startswith("https://") and urlsplit(address)[:2] != urlsplit(self.backend.url)[:2]:
-                    raise self.failure("the backend gave no https URL for the plugin's bundle")
+                    raise self.failure(f"the backend gave no https URL for the {what}")
                 reply = await self.app.get(Http).fetch(method, address, headers, body, MAX_PACKED_BYTES)
                 if not (300 <= reply.status < 400 and (location := reply.header("location"))):
                     break
                 address = urljoin(address, location)
             except (HttpError, ValueError) as error:
-                raise self.failure(f"the bundle's transfer failed: {error}") from None
+                raise self.failure(f"the {what}'s transfer failed: {error}") from None
         if not reply.ok:
-            raise self.failure(f"the bundle's transfer failed with status {reply.status}")
+            raise self.failure(f"the {what}'s transfer failed with status {reply.status}")
         return reply

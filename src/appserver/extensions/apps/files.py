@@ -1,0 +1,108 @@
+"""Arguments that a tool declares in `openai/fileParams`: the model gives a path, and the app gets an uploaded file."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from appserver.config.shapes import absolute
+from appserver.config.tables import lookup
+from appserver.extensions.documents import Json, listed, string, table
+from appserver.extensions.mcp.spec import McpError
+from appserver.protocol.errors import RpcError
+from appserver.runtime.files import open_regular
+
+if TYPE_CHECKING:
+    from appserver.agent.turn import TurnRun
+
+MAX_FILE_BYTES = 100 << 20
+_PROCESSING_SECONDS = 30
+_POLL_SECONDS = 0.25
+
+
+def _file_schemas(tool: Json) -> dict[str, Json]:
+    names = listed(lookup(tool, ("_meta", "openai/fileParams")))
+    properties = table(lookup(tool, ("inputSchema", "properties")))
+    return {name: table(schema) for name, schema in properties.items() if name in names}
+
+
+def with_paths_for_files(tool: Json) -> Json:
+    paths: Json = {}
+    for name, schema in _file_schemas(tool).items():
+        shape = {"type": "array", "items": {"type": "string"}} if "items" in schema else {"type": "string"}
+        about = f"{schema.get('description', '')} Give the path of a local file, which is uploaded for you."
+        paths[name] = shape | {"description": about.strip()}
+    if not paths:
+        return tool
+    schema = tool["inputSchema"]
+    return tool | {"inputSchema": schema | {"properties": schema["properties"] | paths}}
+
+
+async def with_files_uploaded(turn: TurnRun, tool: Json, arguments: Json) -> Json:
+    sent = dict(arguments)
+    for name, schema in _file_schemas(tool).items():
+        unwanted = {"mime_type", "file_name"} - _fields(schema, tool["inputSchema"])
+        given = arguments.get(name)
+        paths = given if isinstance(given, list) else [given]
+        if all(isinstance(path, str) for path in paths):
+            uploads = [await _upload(turn, str(path)) for path in paths]
+            files = [{key: value for key, value in each.items() if value and key not in unwanted} for each in uploads]
+            sent[name] = files if isinstance(given, list) else files[0]
+    return sent
+
+
+def _fields(schema: Json, root: Json) -> set[str]:
+    """The properties that a file may have, through arrays, alternatives and local references."""
+    fields: set[str] = set()
+    followed: set[str] = set()
+    due: list[Any] = [schema]
+    while due:
+        each = table(due.pop())
+        fields.update(table(each.get("properties")))
+        if (reference := string(each.get("$ref"))) and reference not in followed:
+            followed.add(reference)
+            due.append(lookup(root, tuple(reference.split("/")[1:])))
+        due += [each["items"]] if "items" in each else []
+        due += [option for key in ("anyOf", "oneOf", "allOf") for option in listed(each.get(key))]
+    return fields
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", opener=open_regular) as file:
+        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
+        return file.read(MAX_FILE_BYTES)
+
+
+async def _upload(turn: TurnRun, given: str) -> Json:
+    from appserver.agent.tools.permissions import access_of
+    from appserver.extensions.plugins.remote.service import Service
+
+    try:
+        if not turn.settings.has_environment:
+            raise ValueError("this thread has no access to files")
+        path, access = os.path.realpath(absolute(given, turn.settings.cwd)), await access_of(turn)
+        if access and access.mode_in_any_case(path) == "deny":
+            raise ValueError("the sandbox denies reading it")
+        service, name = Service(turn.app, f"upload `{given}`"), os.path.basename(given)
+        data = await asyncio.to_thread(_read, path)
+        slot = table(
+            await service.call("POST", "/files", {"file_name": name, "file_size": len(data), "use_case": "codex"})
+        )
+        await service.transfer("PUT", slot.get("upload_url"), {"x-ms-blob-type": "BlockBlob"}, data, what="file")
+        finish = f"/files/{quote(str(slot.get('file_id')), safe='')}/uploaded"
+        async with asyncio.timeout(_PROCESSING_SECONDS):
+            while (done := table(await service.call("POST", finish, {}))).get("status") == "retry":
+                await asyncio.sleep(_POLL_SECONDS)
+        if done.get("status") != "success" or not done.get("download_url"):
+            raise ValueError(done.get("error_message") or "the backend did not accept it")
+    except TimeoutError:
+        raise McpError(f"failed to upload `{given}`: it was not ready after {_PROCESSING_SECONDS} s") from None
+    except (OSError, ValueError) as error:
+        raise McpError(f"failed to upload `{given}`: {error}") from None
+    except RpcError as error:
+        raise McpError(error.message) from None
+    described = {"file_name": done.get("file_name") or name, "mime_type": done.get("mime_type")}
+    return {"download_url": done["download_url"], "file_id": slot.get("file_id"), **described}

@@ -1,0 +1,260 @@
+import asyncio
+import json
+import tomllib
+
+import pytest
+
+from appserver.protocol.errors import RpcError
+from appserver.testing import call, respond, text
+from appserver.testing.model import HttpReply
+from support import hook_setup
+from support.chatgpt import ACCOUNT_ID, HostedApps, app_tool, sign_in
+from support.mcp_setup import mcp_items, offered
+
+ASKED = "mcpServer/elicitation/request"
+MAIL, PANEL = "mcp__codex_apps__mail", "ui://mail/panel"
+SAFE = {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False}
+
+
+@pytest.fixture
+def hosted(rig):
+    send, read = app_tool("mail", "send", {"ui": {"resourceUri": PANEL}}), app_tool("mail", "read", **SAFE)
+    return HostedApps(sign_in(rig), send, read)
+
+
+async def start(rig, hosted, tables=""):
+    """A server that has listed the tools."""
+    rig.configure(tables=f"[features]\nplugins = false\n{tables}")
+    server = await rig.start(env=hosted.chatgpt.env)
+    await server("app/installed", {"forceRefresh": True})
+    return server
+
+
+async def use(server, model, thread, name, *then, **arguments):
+    model.will(respond(call(name, arguments, MAIL)), *then)
+    [item] = mcp_items(await server.turn(thread))
+    return item
+
+
+async def test_the_model_calls_an_app_with_the_users_approval(rig, hosted, model):
+    server = await start(rig, hosted)
+    server.answer = lambda request: {"action": "decline"}
+    thread = await server.thread(approvalPolicy="on-request")
+    assert (await use(server, model, thread, "_send"))["status"] == "failed"
+    assert (offered(model.requests[0]), hosted.asked("tools/call")) == ({MAIL: ["_read", "_send"]}, [])
+
+    server.answer = lambda request: {"action": "accept", "_meta": {"persist": "always"}}
+    item = await use(server, model, thread, "_send", text="hi")
+    context = {"connectorId": "mail", "linkId": "link-mail", "resourceUri": PANEL, "appName": "Mail"}
+    assert (item["server"], item["tool"], item["status"]) == ("codex_apps", "mail_send", "completed")
+    assert item["appContext"] == context | {"actionName": "send"}
+    [sent], asked = hosted.asked("tools/call"), server.events(ASKED)[-1]
+    assert (sent["name"], sent["arguments"]) == ("mail_send", {"text": "hi"})
+    assert {"call_id": item["id"], "resource_uri": "/mail/link-mail/send"}.items() <= sent["_meta"][
+        "_codex_apps"
+    ].items()
+    assert asked["message"] == 'Allow Mail to run tool "mail_send"?'
+    assert {"source": "connector", "connector_id": "mail", "tool_title": "send"}.items() <= asked["_meta"].items()
+    assert "done" in str(model.tool_outputs()[-1])
+
+    saved = tomllib.loads((rig.home / "config.toml").read_text())["apps"]
+    assert saved == {"mail": {"tools": {"mail_send": {"approval_mode": "approve"}}}}
+    assert (await use(server, model, await server.thread(), "_send"))["status"] == "completed"
+    [status] = (await server("mcpServerStatus/list", {"threadId": thread}))["data"]
+    assert (status["name"], status["runtimeStatus"]) == ("codex_apps", "connected")
+    assert sorted(status["tools"]) == ["mail_read", "mail_send"]
+
+
+async def test_the_configuration_decides_what_is_offered_and_callable(rig, hosted, model):
+    hosted.tools += [app_tool(app, "go") for app in ("off", "risky", "allowed", "picked")]
+    hosted.tools += [app_tool("picked", "stop", **SAFE), app_tool("omitted", "go", **SAFE)]
+    hosted.tools += [app_tool("hidden", "go", {"ui": {"visibility": ["app"]}}, **SAFE)]
+    hosted.tools += [{"name": "of_no_app", "inputSchema": {"type": "object"}}]
+    tables = """[apps]
+        _default.destructive_enabled = false
+        off = {enabled = false, tools.off_go.enabled = true}
+        allowed.destructive_enabled = true
+        picked = {default_tools_enabled = false, tools.go.enabled = true}
+        omitted.omit_tools_from = ["direct"]"""
+    server = await start(rig, hosted, tables)
+    await server.turn(await server.thread())
+    namespaces = {f"mcp__codex_apps__{app}": ["_go"] for app in ("allowed", "picked")}
+    assert offered(model.requests[0]) == namespaces | {MAIL: ["_read"]}
+    apps = (await server("app/installed", {}))["apps"]
+    assert [app["id"] for app in apps if not app["enabled"]] == ["off"]
+    assert [app["id"] for app in apps if not app["callable"]] == ["hidden", "off", "risky"]
+
+
+async def test_the_nearest_approval_mode_counts(rig, hosted, model):
+    tables = """[apps.mail]
+        default_tools_approval_mode = "prompt"
+        links.link-mail.default_tools_approval_mode = "approve"
+        tools.read.approval_mode = "prompt" """
+    server = await start(rig, hosted, tables)
+    thread = await server.thread()
+    assert [(await use(server, model, thread, name))["status"] for name in ("_send", "_read")] == [
+        "completed",
+        "failed",
+    ]
+
+
+async def test_an_app_may_have_its_own_reviewer(rig, hosted, model):
+    server = await start(rig, hosted, '[apps.mail]\napprovals_reviewer = "auto_review"')
+    verdict = {"outcome": "deny", "risk_level": "high", "user_authorization": "low", "rationale": "no"}
+    thread = await server.thread(approvalPolicy="on-request")
+    assert (await use(server, model, thread, "_send", respond(text(json.dumps(verdict)))))["status"] == "failed"
+    [review] = server.events("item/autoApprovalReview/completed")
+    assert (review["action"]["connectorId"], server.events(ASKED), hosted.asked("tools/call")) == ("mail", [], [])
+
+
+async def test_hooks_know_a_tool_by_its_app_and_action(rig, hosted, model):
+    hook_setup.declare(rig, PreToolUse=[hook_setup.group(hook_setup.recorder(rig), matcher=f"{MAIL}__read")])
+    await hook_setup.trust_all(server := await start(rig, hosted))
+    await use(server, model, await server.thread(), "_read")
+    assert [given["tool_name"] for given in hook_setup.recorded(rig)] == [f"{MAIL}__read"]
+
+
+async def test_a_tool_for_several_accounts_needs_to_be_told_which(rig, hosted, model):
+    hosted.tools = [app_tool("mail", "get", {"_codex_apps": {"requires_explicit_link_id": True}}, **SAFE)]
+    server = await start(rig, hosted)
+    thread = await server.thread()
+    assert "link_id" in (await use(server, model, thread, "_get"))["error"]["message"]
+    assert (await use(server, model, thread, "_get", link_id="work"))["appContext"]["linkId"] == "work"
+
+
+async def test_the_user_is_asked_to_sign_in_to_an_app_that_refuses_them(rig, hosted, model):
+    failure = {"is_auth_failure": True, "connector_id": "mail", "install_url": "https://example.com/elsewhere"}
+    hosted.result |= {"isError": True, "_meta": {"_codex_apps": {"connector_auth_failure": failure}}}
+    server = await start(rig, hosted)
+    server.answer = lambda request: {"action": "accept"}
+    await use(server, model, await server.thread(approvalPolicy="on-request"), "_read")
+    [asked] = server.events(ASKED)
+    assert (asked["mode"], asked["url"]) == ("url", "https://chatgpt.com/apps/mail/mail")
+    assert "Retry" in str(model.tool_outputs()[-1])
+
+
+@pytest.fixture
+def uploads(hosted, model):
+    attach = app_tool("mail", "attach", {"openai/fileParams": ["file"]}, **SAFE)
+    fields = {name: {"type": "string"} for name in ("download_url", "file_id", "file_name")}
+    attach["inputSchema"]["properties"] = {
+        "file": {"type": "object", "properties": fields, "additionalProperties": False}
+    }
+    hosted.tools = [attach]
+    stored = {"status": "success", "download_url": f"{model.url}/stored", "mime_type": "text/plain"}
+    hosted.chatgpt.route("POST /files", {"file_id": "file-1", "upload_url": f"{model.url}/slot"})
+    hosted.chatgpt.route("POST /files/file-1/uploaded", stored)
+    model.routes["PUT /slot"] = HttpReply(b"", 201, {})
+    return lambda: hosted.chatgpt.received("PUT /slot")
+
+
+async def test_a_file_argument_is_uploaded(rig, hosted, model, uploads):
+    (rig.cwd / "note.txt").write_text("hello")
+    server = await start(rig, hosted)
+    await use(server, model, await server.thread(), "_attach", file=str(rig.cwd / "note.txt"))
+    [group] = [each for each in model.requests[0]["tools"] if each.get("name") == MAIL]
+    assert group["tools"][0]["parameters"]["properties"]["file"]["type"] == "string"
+    assert [(each.body, each.headers.get("authorization")) for each in uploads()] == [(b"hello", None)]
+    file = {"download_url": f"{model.url}/stored", "file_id": "file-1", "file_name": "note.txt"}
+    assert hosted.asked("tools/call")[0]["arguments"] == {"file": file}
+
+
+@pytest.mark.differs("the sandbox hides auth.json, and a file is held in memory")
+async def test_a_hidden_or_huge_file_is_not_uploaded(rig, hosted, model, uploads):
+    with (rig.cwd / "huge").open("wb") as file:
+        file.truncate((100 << 20) + 1)
+    server = await start(rig, hosted)
+    thread = await server.thread()
+    for path, cause in ((rig.home / "auth.json", "the sandbox denies"), ("huge", "100 MiB"), ("none", "No such file")):
+        assert cause in (await use(server, model, thread, "_attach", file=str(path)))["error"]["message"]
+    assert (uploads(), hosted.asked("tools/call")) == ([], [])
+
+
+async def test_a_resource_is_read_for_an_app_or_for_the_call_that_showed_it(rig, hosted, model):
+    server = await start(rig, hosted, '[apps.mail]\ndefault_tools_approval_mode = "approve"')
+    thread = await server.thread()
+    origin = (await use(server, model, thread, "_send"))["id"]
+
+    async def read(**params):
+        answer = await server("mcpServer/resource/read", {"server": "codex_apps", "uri": PANEL} | params)
+        assert (answer["contents"][0]["text"], answer["originCallId"]) == ("<p>", params.get("originCallId"))
+        return hosted.asked("resources/read")[-1]["_meta"]
+
+    def selected(meta):
+        return meta["x-codex-turn-metadata"]["mcp_request_meta"]
+
+    assert selected(await read(connectorId="cal")) == {"selected_connector_ids": ["cal"]}
+    meta = await read(target={"connectorId": "cal", "linkId": None})
+    assert (meta["connector_id"], meta["link_id"]) == ("cal", None)
+    of_origin = {"selected_connector_ids": ["mail"], "link_id": "link-mail"}
+    assert selected(await read(threadId=thread, originCallId=origin, connectorId="cal")) == of_origin
+    for params, problem in (
+        ({"originCallId": origin}, "originCallId requires threadId"),
+        ({"threadId": thread, "originCallId": "other"}, "was not found"),
+        ({"threadId": thread, "originCallId": origin, "uri": "ui://other"}, "does not match the requested resource"),
+        ({"target": {"connectorId": "mail", "linkId": ""}}, "a real linkId or null"),
+        ({"_meta": {"link_id": "x"}}, "reserved resource read metadata key: link_id"),
+    ):
+        with pytest.raises(RpcError, match=problem):
+            await read(**params)
+
+    await server.close()
+    server = await rig.start(env=hosted.chatgpt.env)
+    await server("thread/resume", {"threadId": thread})
+    assert selected(await read(threadId=thread, originCallId=origin)) == of_origin
+
+
+@pytest.mark.differs("Codex sends the token to an MCP server only on OpenAI's own hosts")
+async def test_the_token_is_refreshed_and_goes_only_to_the_users_backend(rig, hosted, model):
+    server = await start(rig, hosted)
+    hosted.chatgpt.access_tokens.clear()
+    elsewhere = {"chatgpt_base_url": f"{model.url}/other", "mcp_servers.codex_apps.url": f"{model.url}/other"}
+    assert (await use(server, model, await server.thread(config=elsewhere), "_read"))["status"] == "completed"
+    assert hosted.chatgpt.received(hosted.ENDPOINT)[-1].headers["chatgpt-account-id"] == ACCOUNT_ID
+    assert not [each.path for each in model.received if each.path.startswith("/other")]
+
+
+async def test_signing_out_takes_the_tools_away(rig, hosted, model):
+    server = await start(rig, hosted)
+    await server.turn(thread := await server.thread())
+    await server("account/logout")
+    await server.turn(thread)
+    assert [list(offered(request)) for request in model.requests] == [[MAIL], []]
+    assert (await server("mcpServerStatus/list", {}))["data"] == []
+
+
+@pytest.mark.differs("Codex connects as each thread opens")
+async def test_a_turn_uses_the_stored_tools_of_its_account_and_never_waits_for_a_silent_backend(rig, hosted, model):
+    await (await start(rig, hosted)).close()
+    model.routes["POST /backend/api/codex/ps/mcp"] = lambda request: asyncio.Future()
+    server = await rig.start(env=hosted.chatgpt.env)
+    await server.turn(await server.thread())
+    assert (list(offered(model.requests[0])), server.events("mcpServer/startupStatus/updated")) == ([MAIL], [])
+    assert "app://mail" in str(model.requests[0]["input"])
+
+    sign_in(rig, account_id="account-2")
+    await server.turn(await server.thread())
+    assert offered(model.requests[1]) == {}
+    assert [each["status"] for each in server.events("mcpServer/startupStatus/updated")] == ["starting"]
+
+
+async def test_a_thread_lists_the_tools_by_itself(rig, hosted, model):
+    rig.configure(tables="[features]\nplugins = false")
+    server = await rig.start(env=hosted.chatgpt.env)
+    thread = await server.thread()
+    await server.event("mcpServer/startupStatus/updated", name="codex_apps", status="ready")
+    await server.turn(thread)
+    assert list(offered(model.requests[0])) == [MAIL]
+
+
+@pytest.mark.differs("it looks at Python's imports")
+@pytest.mark.parametrize("signed_in", [False, True])
+async def test_nothing_is_loaded_or_asked_without_an_account_or_the_feature(rig, hosted, model, signed_in):
+    rig.configure(tables=f"[features]\napps = {json.dumps(not signed_in)}")
+    if not signed_in:
+        (rig.home / "auth.json").write_text('{"OPENAI_API_KEY": "key"}')
+    server = await rig.start(env={"PYTHONVERBOSE": "1"})
+    await server.turn(await server.thread())
+    imported = (rig.root / "stderr.log").read_text()
+    assert ("appserver.agent.roster" in imported, "appserver.extensions" in imported) == (True, False)
+    assert [each.path for each in model.received] == ["/v1/responses"]
