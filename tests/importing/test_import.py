@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import tomllib
@@ -178,3 +179,21 @@ async def test_claude_codes_credentials_do_not_reach_commands(rig, server):
     await bring(server, await detect(server))
     assert tomllib.loads((rig.home / "config.toml").read_text())["shell_environment_policy"]["set"] == {"EDITOR": "vi"}
     assert (rig.home / "config.toml").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.differs("Codex has no lock between processes")
+async def test_simultaneous_imports_of_a_session_make_one_thread(rig, server):
+    said = {"type": "user", "message": {"role": "user", "content": "Hello"}, "cwd": str(rig.cwd)}
+    write(rig.user / ".claude/projects/p", {"one.jsonl": f"{json.dumps(said)}\n" * 30})
+    items, servers = await detect(server), [server, await rig.start()]
+    outcomes = await asyncio.gather(*(bring(each, items) for each in servers * 8))
+    assert outcomes == [[{"SESSIONS": [str(rig.user / ".claude/projects/p/one.jsonl")]}, {}]] * 16
+    assert len(list((rig.home / "sessions").rglob("*.jsonl"))) == 1
+
+
+@pytest.mark.differs("our limit")
+async def test_a_skill_that_cannot_be_copied_holds_up_no_other(rig, server):
+    files = {f"{name}/SKILL.md": skill(name) for name in ("a", "deep", "z")}
+    write(rig.user / ".claude/skills", files | {f"deep/{'d/' * 102}file": ""})
+    assert await bring(server, await detect(server)) == [{"SKILLS": ["a", "z"]}, {"SKILLS": ["deep"]}]
+    assert sorted(os.listdir(rig.user / ".agents/skills")) == ["a", "z"]

@@ -58,13 +58,17 @@ def _sync_file(path: str) -> None:
             os.fsync(file.fileno())
 
 
-def move_in(staged: str, target: str) -> None:
-    """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files."""
+def sync_tree(staged: str) -> None:
     # The file system serves syncs that wait together with one commit.
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
         folders = [(folder, names) for folder, _, names in os.walk(staged)]
         list(pool.map(_sync_file, (f"{folder}/{name}" for folder, names in folders for name in names)))
         list(pool.map(sync_dir, (folder for folder, _ in folders)))
+
+
+def move_in(staged: str, target: str) -> None:
+    """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files."""
+    sync_tree(staged)
     changed = [os.path.dirname(target)]
     while not os.path.isdir(changed[-1]):
         changed.append(os.path.dirname(changed[-1]))

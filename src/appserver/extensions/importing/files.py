@@ -13,8 +13,9 @@ from appserver.extensions import frontmatter
 from appserver.extensions.commands import command_skills
 from appserver.extensions.documents import Json, listed, read_text, table, trimmed
 from appserver.extensions.hooks.hook import EVENTS
-from appserver.extensions.importing.place import Place, Plan, Step
-from appserver.extensions.trees import copy_tree, move_in, staging
+from appserver.extensions.importing.creating import create, is_free
+from appserver.extensions.importing.place import Creation, Place, Plan, Step
+from appserver.extensions.trees import copy_tree
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import write_atomically
 
@@ -24,53 +25,42 @@ _EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "xhigh", 
 _SANDBOXES = {"acceptEdits": "workspace-write", "readOnly": "read-only", "plan": "read-only"}
 
 
-def _is_free(path: str) -> bool:
-    return not os.path.lexists(path) or (
-        os.path.isfile(path) and not os.path.islink(path) and not os.path.getsize(path)
-    )
-
-
 def _names(place: Place, folder: str) -> list[str]:
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [name for name in names if name[0] != "." and name.isprintable() and place.holds(f"{folder}/{name}")]
 
 
-async def _create(place: Place, name: str, path: str, text: str) -> str:
-    """The file appears whole, and only if no other has meanwhile."""
-    async with staging(os.path.dirname(place.writable(path))) as stage:
-        with open(draft := f"{stage}/draft", "w", encoding="utf-8") as file:
-            file.write(text)
-        if os.path.lexists(path) and _is_free(path):
-            os.unlink(path)
-        os.link(draft, path)
-    return name
+def _file(name: str, target: str, text: str) -> Creation:
+    return Creation(name, target, partial(_write, text))
 
 
-async def _copy(place: Place, name: str, source: str) -> str:
-    async with staging(os.path.dirname(target := place.writable(f"{place.skills}/{name}"))) as stage:
-        await asyncio.to_thread(copy_tree, source, f"{stage}/copy")
-        # This fails rather than replace a folder that holds anything.
-        await asyncio.to_thread(move_in, f"{stage}/copy", target)
-    return name
+def _write(text: str, path: str) -> None:
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _write_skill(text: str, folder: str) -> None:
+    os.mkdir(folder)
+    _write(text, f"{folder}/SKILL.md")
 
 
 def instructions(place: Place) -> Plan:
     target = f"{place.repository or place.codex}/AGENTS.md"
-    sources = [f"{folder}/CLAUDE.md" for folder in (place.repository, place.claude) if folder and _is_free(target)]
+    sources = [f"{folder}/CLAUDE.md" for folder in (place.repository, place.claude) if folder and is_free(target)]
     for source in (path for path in sources if os.path.isfile(path) and place.holds(path)):
         try:
             text = read_text(source)
         except ValueError as error:
             raise RpcError(f"cannot read {source}: {error}") from None
         if text.strip():
-            return Plan(f"Migrate {source} to {target}", [Step(source, partial(_create, place, target, target, text))])
+            return Plan(f"Migrate {source} to {target}", [Step(source, _file(target, target, text))])
     return Plan("", [])
 
 
 def skills(place: Place) -> Plan:
     folder = f"{place.claude}/skills"
     steps = [
-        Step(name, partial(_copy, place, name, f"{folder}/{name}"), {"name": name})
+        Step(name, Creation(name, f"{place.skills}/{name}", partial(copy_tree, f"{folder}/{name}")), {"name": name})
         for name in _names(place, folder)
         if os.path.isdir(f"{folder}/{name}") and not os.path.lexists(f"{place.skills}/{name}")
     ]
@@ -80,7 +70,7 @@ def skills(place: Place) -> Plan:
 def commands(place: Place) -> Plan:
     folder = f"{place.claude}/commands"
     steps = [
-        Step(name, partial(_create, place, name, f"{place.skills}/{name}/SKILL.md", text), {"name": name})
+        Step(name, Creation(name, f"{place.skills}/{name}", partial(_write_skill, text)), {"name": name})
         for name, text in command_skills(filter(place.holds, [folder]), need_description=False).items()
         if not os.path.lexists(f"{place.skills}/{name}")
     ]
@@ -93,7 +83,7 @@ def subagents(place: Place) -> Plan:
         target = f"{place.codex}/agents/{file.removesuffix('.md')}.toml"
         if file.endswith(".md") and not os.path.lexists(target) and (agent := _agent(f"{folder}/{file}")):
             name = agent["name"]
-            steps.append(Step(name, partial(_create, place, name, target, tomli_w.dumps(agent)), {"name": name}))
+            steps.append(Step(name, _file(name, target, tomli_w.dumps(agent)), {"name": name}))
     return Plan(f"Migrate subagents from {folder} to {place.codex}/agents", steps)
 
 
@@ -114,7 +104,7 @@ def _agent(path: str) -> Json | None:
 def hooks(place: Place) -> Plan:
     """They stay untrusted until the user says otherwise, and their scripts stay where they are."""
     target, events = f"{place.codex}/hooks.json", {}
-    if _is_free(target) and not place.settings.get("disableAllHooks"):
+    if is_free(target) and not place.settings.get("disableAllHooks"):
         declared = table(place.shareable_settings.get("hooks"))
         groups = {event: list(filter(None, map(_group, listed(declared.get(event))))) for event in EVENTS}
         events = {event: found for event, found in groups.items() if found}
@@ -123,9 +113,10 @@ def hooks(place: Place) -> Plan:
     async def add(event: str) -> str:
         text = orjson.dumps({"hooks": {**added, event: events[event]}}, option=orjson.OPT_INDENT_2) + b"\n"
         # After the first event, the file is the one that this import made.
-        await (
-            asyncio.to_thread(write_atomically, target, text) if added else _create(place, event, target, text.decode())
-        )
+        if added:
+            await asyncio.to_thread(write_atomically, target, text)
+        elif isinstance(error := (await create(place, [_file(event, target, text.decode())]))[0], Exception):
+            raise error
         added[event] = events[event]
         return event
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.extensions.documents import Json
 from appserver.extensions.importing import files, plugins, sessions, settings
+from appserver.extensions.importing.creating import create
 from appserver.extensions.importing.history import record
-from appserver.extensions.importing.place import Place, Plan, Step
+from appserver.extensions.importing.place import Creation, Place, Plan, Step
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 from appserver.runtime.clock import new_id
@@ -85,14 +86,14 @@ def _details(field: str, steps: list[Step]) -> Json:
     return {name: entries if name == field else [] for name in _FIELDS}
 
 
-def _chosen(app: App, item: ExternalAgentConfigMigrationItem) -> list[Step]:
+def _chosen(place: Place, item: ExternalAgentConfigMigrationItem) -> list[Step]:
     """Planned afresh: the client only picks among what is there to import now."""
     details: Json = dict(item.get("details") or {})
     if item["itemType"] == "SESSIONS":
-        return [sessions.step(Place(app, None), session) for session in details.get("sessions", ())]
+        return [sessions.step(place, session) for session in details.get("sessions", ())]
     if not (kind := _KINDS.get(item["itemType"])):
         raise RpcError(f"{item['itemType']} cannot be imported")
-    steps = kind.plan(Place(app, item.get("cwd"))).steps
+    steps = kind.plan(place).steps
     if kind.field == "plugins":
         names = [
             f"{name}@{each['marketplaceName']}" for each in details.get("plugins", ()) for name in each["pluginNames"]
@@ -153,16 +154,29 @@ class Import:
             )
 
         try:
-            steps = await asyncio.to_thread(_chosen, self._app, item)
+            place = Place(self._app, None if item_type == "SESSIONS" else cwd)
+            steps = await asyncio.to_thread(_chosen, place, item)
         except (RpcError, OSError) as error:
             fail(None, error)
             return result
-        for step in steps:
-            try:
-                target, title = await step.run(), (step.detail or {}).get("title")
+        for step, outcome in zip(steps, await _outcomes(place, steps), strict=True):
+            if isinstance(outcome, Exception):
+                fail(step.source, outcome)
+            else:
+                title = (step.detail or {}).get("title")
                 result["successes"].append(
-                    {"itemType": item_type, "cwd": cwd, "source": step.source, "target": target, "title": title}
+                    {"itemType": item_type, "cwd": cwd, "source": step.source, "target": outcome, "title": title}
                 )
-            except (RpcError, OSError) as error:
-                fail(step.source, error)
         return result
+
+
+async def _outcomes(place: Place, steps: list[Step]) -> list[str | Exception]:
+    creations = [step.work for step in steps if isinstance(step.work, Creation)]
+    created = iter(await create(place, creations) if creations else ())
+    outcomes: list[str | Exception] = []
+    for step in steps:
+        try:
+            outcomes.append(next(created) if isinstance(step.work, Creation) else await step.work())
+        except (RpcError, OSError) as error:
+            outcomes.append(error)
+    return outcomes

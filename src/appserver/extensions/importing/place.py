@@ -16,12 +16,19 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 
+class Creation(NamedTuple):
+    name: str
+    target: str
+    # Writes the file or folder at the path that it is given.
+    build: Callable[[str], None]
+
+
 class Step(NamedTuple):
     """One thing to import."""
 
     source: str
-    # Does it, and gives the name of what it made.
-    run: Callable[[], Awaitable[str]]
+    # A function does it, and gives the name of what it made.
+    work: Creation | Callable[[], Awaitable[str]]
     # How `details` lists it.
     detail: Json | None = None
 

@@ -29,10 +29,16 @@ from appserver.threads.settings import Origin
 if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
     from appserver.protocol.turns import Turn
+    from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
 
 # Codex keeps this file too, so neither imports what the other has.
 _LEDGER = "external_agent_session_imports.json"
+
+
+class _Turns(asyncio.Lock):
+    def __init__(self, _app: App) -> None:
+        super().__init__()
 
 
 def _imported(place: Place) -> list[Json]:
@@ -40,7 +46,8 @@ def _imported(place: Place) -> list[Json]:
 
 
 def recent(place: Place, max_age_days: int, limit: int) -> Plan:
-    done = [(each.get("source_path"), each.get("source_modified_at")) for each in _imported(place)]
+    ledger = _imported(place)
+    done = [(each.get("source_path"), each.get("source_modified_at")) for each in ledger]
     oldest = time.time_ns() - max_age_days * 86_400 * 10**9
     paths = filter(str.isprintable, glob.glob(f"{glob.escape(place.claude)}/projects/*/*.jsonl"))
     dated = sorted(((seen[2], path) for path in paths if (seen := stamp(path)) and seen[2] >= oldest), reverse=True)
@@ -49,7 +56,7 @@ def recent(place: Place, max_age_days: int, limit: int) -> Plan:
         if len(steps) < limit and (os.path.realpath(path), modified) not in done:
             with contextlib.suppress(RpcError, OSError):
                 transcript = read_transcript(path)
-                if not _is_imported(place, path, transcript.sha256):
+                if not _thread_of(ledger, path, transcript.sha256):
                     steps.append(step(place, {"path": path, "cwd": transcript.cwd, "title": transcript.title}))
     return Plan(f"Migrate recent sessions from {place.claude}/projects", steps)
 
@@ -58,19 +65,26 @@ def step(place: Place, session: Json) -> Step:
     return Step(session["path"], partial(_import, place, session["path"]), session)
 
 
-def _is_imported(place: Place, path: str, sha256: str) -> str | None:
-    """The thread that it became."""
+def _thread_of(ledger: list[Json], path: str, sha256: str) -> str | None:
     wanted = os.path.realpath(path), sha256
-    found = (each for each in _imported(place) if (each.get("source_path"), each.get("content_sha256")) == wanted)
+    found = (each for each in ledger if (each.get("source_path"), each.get("content_sha256")) == wanted)
     return next((str(each.get("imported_thread_id")) for each in found), None)
 
 
 async def _import(place: Place, path: str) -> str:
     if "\0" in path or not is_inside(path, f"{place.claude}/projects"):
         raise RpcError(f"{path} is not one of the sessions in {place.claude}/projects")
+    # Held from the look at the ledger to the entry in it. Only one task waits in a worker thread, so none runs out.
+    async with place.app.get(_Turns):
+        with contextlib.ExitStack() as stack:
+            await asyncio.to_thread(stack.enter_context, locked(f"{place.codex}/appserver/session-imports.lock"))
+            return await _import_once(place, path)
+
+
+async def _import_once(place: Place, path: str) -> str:
     app, modified = place.app, os.stat(path).st_mtime_ns
     transcript = await asyncio.to_thread(read_transcript, path)
-    if thread_id := await asyncio.to_thread(_is_imported, place, path, transcript.sha256):
+    if thread_id := _thread_of(await asyncio.to_thread(_imported, place), path, transcript.sha256):
         return thread_id
     origin = Origin(thread_id := new_id(), thread_id, now_ms(), "appserver")
     thread = app.get(Threads).create(origin, initial_settings(app, {"cwd": transcript.cwd}))
@@ -93,9 +107,8 @@ async def _import(place: Place, path: str) -> str:
 
 def _remember(place: Place, record: Json) -> None:
     path = f"{place.codex}/{_LEDGER}"
-    with locked(f"{place.codex}/appserver/session-imports.lock"):
-        ledger = {**place.document(path), "records": [*_imported(place), record]}
-        write_atomically(path, orjson.dumps(ledger, option=orjson.OPT_INDENT_2), private=True)
+    ledger = {**place.document(path), "records": [*_imported(place), record]}
+    write_atomically(path, orjson.dumps(ledger, option=orjson.OPT_INDENT_2), private=True)
 
 
 async def _replay(thread: LiveThread, exchange: Exchange) -> None:
