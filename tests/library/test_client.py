@@ -120,3 +120,11 @@ async def test_a_loop_over_events_may_be_left_and_begun_again(rig, open_client):
                 seen.append(each["event"])
                 break
         assert [event["type"] for event in seen].count("item/completed") == 2
+
+
+async def test_events_raise_when_the_server_ends_the_stream(rig, open_client):
+    async with open_client() as client, asyncio.timeout(30):
+        await finish(client, thread := await client.start_thread(cwd=rig.cwd))
+        next(rig.home.rglob("rollout-*")).unlink()
+        with pytest.raises(RpcError, match=r"the event stream has ended: .*No such file"):
+            await anext(client.events(thread, after=0))

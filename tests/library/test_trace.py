@@ -31,6 +31,13 @@ async def test_a_trace_holds_the_wire_without_secrets_and_reads_as_a_timeline(ri
     assert re.search(r"\nturn/start +1 ", out)
 
 
+async def test_a_trace_that_others_could_read_is_made_private_and_kept(rig):
+    (trace := rig.root / "trace.jsonl").write_text("earlier\n")
+    trace.chmod(0o666)
+    await (await rig.start("--trace", str(trace))).close()
+    assert (trace.stat().st_mode & 0o777, trace.read_text()[:9]) == (0o600, "earlier\n{")
+
+
 async def test_a_file_that_is_no_trace_is_refused(rig):
     (rig.cwd / "notes").write_text("hello\n")
     assert await run(rig, *rig.command, "trace", "notes") == (1, "", "Error: line 1 is not part of a trace\n")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
 from appserver.client.endpoint import Endpoint, Json, result_of, user_input
 from appserver.client.links import APPSERVER, Link, LocalLink, ProcessLink, SocketLink
-from appserver.protocol.errors import INTERNAL_ERROR, METHOD_NOT_FOUND
+from appserver.protocol.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, STREAM_ENDED, RpcError
 from appserver.runtime import log
 from appserver.runtime.app import App
 from appserver.version import VERSION
@@ -142,18 +142,28 @@ class Client(Endpoint):
                         return
 
     async def events(self, thread: str, after: int | None = None) -> AsyncGenerator[AgentSessionEventNotification]:
-        """A thread's numbered events, without end: those past `after`, or from now on. Use one per thread at a time."""
+        """A thread's numbered events: those past `after`, or from now on. Use one per thread at a time.
+
+        Raises RpcError, after the last event that came, if the server cannot go on with them.
+        """
         subscribed = self._subscriptions[thread] = asyncio.get_running_loop().create_future()
 
         def wants(message: Message) -> bool:
+            if message.method == "warning":
+                is_ours = message.params.get("threadId") == thread and message.params["message"].startswith(
+                    STREAM_ENDED
+                )
+            else:
+                is_ours = message.method == "agentSession/event" and message.params["event"]["threadId"] == thread
             # What comes before the response belongs to an earlier subscription.
-            is_event = message.method == "agentSession/event" and message.params["event"]["threadId"] == thread
-            return is_event and subscribed.done() and self._subscriptions.get(thread) is subscribed
+            return is_ours and subscribed.done() and self._subscriptions.get(thread) is subscribed
 
         with self._feed(wants) as messages:
             try:
                 await self._request("agentSession/subscribe", {"threadId": thread, "afterSequence": after}, subscribed)
                 async for message in messages:
+                    if message.method == "warning":
+                        raise RpcError(message.params["message"], INTERNAL_ERROR)
                     event: Any = message.params
                     yield event
             finally:

@@ -13,6 +13,8 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 OVERLOADED = -32001
+# Begins the warning that ends a subscription to numbered events.
+STREAM_ENDED = "the event stream has ended"
 
 
 class RpcError(Exception):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import stat
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,13 @@ FORMAT_VERSION = 1
 class Recorder:
     def __init__(self, path: str) -> None:
         self._descriptor: int | None = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        # A terminal or a pipe, such as /dev/stderr, is not ours to change.
+        if stat.S_ISREG(mode := os.fstat(self._descriptor).st_mode) and mode & 0o077:
+            try:
+                os.fchmod(self._descriptor, mode & 0o700)
+            except OSError as error:
+                os.close(self._descriptor)
+                raise OSError(error.errno, f"cannot make the trace private: {error.strerror}", path) from None
         self._redact = Redactor(os.environ)
         self._connections = itertools.count(1)
 

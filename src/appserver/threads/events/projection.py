@@ -58,9 +58,20 @@ class Projection:
     def take(self, number: int, record: records.Record) -> list[bytes]:
         """Takes records in order, and gives their notifications. Deltas may be left out."""
         if type(record) is records.ItemStarted:
-            return [self._item_started(number, record.turn_id, record.item)]
+            item: Any = record.item
+            if (at := item.get("startedAtMs")) != self._at:
+                self._advance(at)
+            self._open.add(key := (record.turn_id, item["id"]))
+            return [self._item_event(number, key, "item/started", {"item": item}, item_payload(item), "inProgress")]
         if type(record) is records.ItemCompleted:
-            return [self._item_completed(number, record.turn_id, record.item)]
+            item = record.item
+            if (at := item.get("completedAtMs")) != self._at:
+                self._advance(at)
+            self._open.discard(key := (record.turn_id, item["id"]))
+            self._preview = self._preview or preview_of(item)
+            died = not at and item.get("startedAtMs")
+            status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
+            return [self._item_event(number, key, "item/completed", {"item": item}, item_payload(item), status)]
         match record:
             case records.Deltas():
                 return self._deltas(number, record)
@@ -91,7 +102,7 @@ class Projection:
 
     def _advance(self, at: int | None) -> None:
         if at and at > self._at:
-            self._at, self._at_json, self._timestamp_json = at, dumps(at), dumps(iso_time(at))
+            self._at, self._at_json, self._timestamp_json = at, b"%d" % at, dumps(iso_time(at))
 
     def _stamp(self, number: int | str, turn_id: str | None, timestamp: str) -> Json:
         return {
@@ -108,7 +119,7 @@ class Projection:
         if not (template := self._templates.get(key := (method, *extra))):
             template = self._templates[key] = Template(partial(self._delta_shape, method, [*extra]), 6 + len(extra))
         shared = [self._emitted, *map(dumps, (turn_id, iso_time(self._now or self._at), item_id, *extra.values()))]
-        return [template.fill(b"%d" % number, dumps(text), *shared) for number, text in enumerate(texts, first)]
+        return [template.fill((b"%d" % number, dumps(text), *shared)) for number, text in enumerate(texts, first)]
 
     def _delta_shape(self, method: str, extra_names: list[str], *slots: str) -> Json:
         number, text, emitted, turn_id, timestamp, item_id, *extra = slots
@@ -119,19 +130,6 @@ class Projection:
             event["typedEvent"] = {"method": method, "params": stamp | payload}
         return envelope(METHOD, event, emitted)
 
-    def _item_started(self, number: int, turn_id: str, item: Any) -> bytes:
-        self._advance(item.get("startedAtMs"))
-        self._open.add(key := (turn_id, item["id"]))
-        return self._item_event(number, key, "item/started", {"item": item}, item_payload(item), "inProgress")
-
-    def _item_completed(self, number: int, turn_id: str, item: Any) -> bytes:
-        self._advance(at := item.get("completedAtMs"))
-        self._open.discard(key := (turn_id, item["id"]))
-        self._preview = self._preview or preview_of(item)
-        died = not at and item.get("startedAtMs")
-        status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
-        return self._item_event(number, key, "item/completed", {"item": item}, item_payload(item), status)
-
     def _item_event(
         self, number: int, key: tuple[str, str], kind: str, detail: Json, payload: Any, status: str
     ) -> bytes:
@@ -140,18 +138,11 @@ class Projection:
             template = self._templates[shape] = Template(partial(self._item_shape, *shape), 11)
         sequence = b"%d" % number
         ordinal, created = self._places.setdefault(key, (sequence, self._at_json))
+        turn_id, item_id = dumps(key[0]), dumps(key[1])
+        said = dumps(payload["content"]) if shape[1] == "userMessage" else b""
+        at, timestamp, emitted = self._at_json, self._timestamp_json, self._emitted
         return template.fill(
-            sequence,
-            dumps(key[0]),
-            dumps(key[1]),
-            ordinal,
-            created,
-            self._at_json,
-            self._timestamp_json,
-            self._emitted,
-            dumps(detail),
-            dumps(payload),
-            dumps(payload["content"]) if shape[1] == "userMessage" else b"",
+            (sequence, turn_id, item_id, ordinal, created, at, timestamp, emitted, dumps(detail), dumps(payload), said)
         )
 
     def _item_shape(self, kind: str, item_kind: str, status: str, *slots: str) -> Json:

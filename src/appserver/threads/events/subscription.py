@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 from bisect import bisect_right, insort
 from collections import deque
-from contextlib import aclosing
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from appserver.protocol.errors import RpcError
+from appserver.protocol.errors import STREAM_ENDED, RpcError
 from appserver.threads import records
 from appserver.threads.events.projection import METHOD, Projection
 from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
+from appserver.threads.rollout.stored import BATCH_BYTES
 from appserver.threads.summary import describe
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from appserver.runtime.peer import Peer
 
 _MAX_WAITING = 10_000
+_SENT_AT_ONCE_BYTES = 1 << 19
 _number = itemgetter(0)
 
 
@@ -115,7 +117,7 @@ class Subscription:
         if type(record) in (records.TurnStarted, records.TurnEnded, records.SettingsApplied, records.Reverted):
             self._refresh_labels()
         if self._is_live and not self._has_missed and not self._peer.is_behind:
-            self._send([(number, record)])
+            self._deliver(self._events([(number, record)]))
             return
         if not self._has_missed:
             self._waiting.append((number, record))
@@ -143,9 +145,9 @@ class Subscription:
                     await self._mark()
                     await self._replay()
                 else:
-                    self._send([self._waiting.popleft()])
+                    self._deliver(self._events([self._waiting.popleft()]))
         except (RpcError, OSError) as error:
-            self._peer.notify("warning", {"threadId": self._id, "message": f"the event stream has ended: {error}"})
+            self._peer.notify("warning", {"threadId": self._id, "message": f"{STREAM_ENDED}: {error}"})
             self._task = None
             self.close()
         else:
@@ -153,24 +155,45 @@ class Subscription:
 
     async def _replay(self) -> None:
         """Some of what the client has is folded too, since an item's ordinal is the number at which it began."""
-        waiting = self._waiting
-        async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
-            async for batch in batches:
-                past = batch[: bisect_right(batch, self.latest, key=_number)]
-                while past and waiting and waiting[0][0] < past[-1][0]:
-                    insort(past, waiting.popleft(), key=_number)
-                self._send(past, is_past=True)
-                if batch and batch[-1][0] > self.latest:
-                    return
-                await self._peer.room()
+        past = self._past(await self._threads.stored_batches(self._id, self._folded))
+        while (messages := await asyncio.to_thread(next, past, None)) is not None:
+            # Waiting first lets these be written while the next are made.
+            await self._peer.room()
+            self._deliver(messages)
 
-    def _send(self, numbered: list[records.Numbered], *, is_past: bool = False) -> None:
+    def _past(self, batches: Iterator[list[records.Numbered]]) -> Iterator[list[bytes]]:
+        """Blocks. Records are projected by the thread that decoded them, while its processor still has them at hand.
+
+        Meanwhile the loop only adds to the far end of what waits.
+        """
+        waiting, messages, size = self._waiting, list[bytes](), 0
+        for batch in batches:
+            past = batch[: bisect_right(batch, self.latest, key=_number)]
+            while past and waiting and waiting[0][0] < past[-1][0]:
+                insort(past, waiting.popleft(), key=_number)
+            events = self._events(past, is_past=True)
+            messages += events
+            if batch and batch[-1][0] > self.latest:
+                break
+            # A stretch without events counts too, so that a replay that nobody wants any more soon ends.
+            size += max(sum(map(len, events)), BATCH_BYTES)
+            if size >= _SENT_AT_ONCE_BYTES:
+                yield messages
+                messages, size = [], 0
+        yield messages
+
+    def _events(self, numbered: list[records.Numbered], *, is_past: bool = False) -> list[bytes]:
         messages: list[bytes] = []
+        take, folded, had = self._projection.take, self._folded, self._had
         self._projection.begin_batch(is_past=is_past)
         for number, record in numbered:
-            if number > self._folded:
-                events = self._projection.take(number, record)
-                self._folded = number + (len(events) or 1) - 1
-                messages += events if number > self._had else events[self._had + 1 - number :]
+            if number > folded:
+                events = take(number, record)
+                folded = number + (len(events) or 1) - 1
+                messages += events if number > had else events[had + 1 - number :]
+        self._folded = folded
+        return messages
+
+    def _deliver(self, messages: list[bytes]) -> None:
         if messages:
             self._peer.deliver(METHOD, messages)

@@ -22,7 +22,7 @@ class Template:
         self._parts = _SLOT.split(encode(shape(*(f"{_MARK}{index:02}" for index in range(count)))))
         self._arrange = itemgetter(*map(int, self._parts[1::2]))
 
-    def fill(self, *values: bytes) -> bytes:
+    def fill(self, values: tuple[bytes, ...]) -> bytes:
         """Takes the slots' values as JSON."""
         self._parts[1::2] = self._arrange(values)
         return escape_separators(b"".join(self._parts))

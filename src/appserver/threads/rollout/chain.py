@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple, cast
@@ -24,9 +25,12 @@ END = 1 << 62
 MAX_LENGTH = 10_000
 _BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
-_HEAD = re.compile(
-    rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]++),|)(?:"appserver_seq":([0-9]++),|)'
-    rb'"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
+_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]++),|)'
+_KIND = rb'(?:"appserver_seq":([0-9]++),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
+_HEAD = re.compile(_STAMP + _KIND)
+# Of our lines, half are echoes or the model's context. This matches those without taking their kind.
+_UNSEEN = (
+    rb'"appserver_seq":(?:0,"type":"event_msg","payload":\{"type":"(?!token_count)|[0-9]++,"type":"response_item")'
 )
 
 # Position, kind, ordinal, our number (0 for an echo, None for a line that is not ours), and the line itself.
@@ -63,12 +67,17 @@ class Chain:
             start = self.segments[-1].end if self.segments else 0
             self.segments.append(Segment(link_path, meta, start, start + size))
 
-    def lines(self, start: int = 0, end: int = END) -> Iterator[Line]:
-        """`start` is where a line begins. A last line that is still being written is left out."""
-        for segment in self.segments:
-            position, stop = max(start, segment.start), min(end, segment.end)
-            if position < stop:
-                yield from read_lines(segment.path, position - segment.start, position, stop)
+    def lines(self, start: int = 0, end: int = END, *, skimming: bool = False) -> Iterator[Line]:
+        """`start` is where a line begins. A last line that is still being written is left out.
+
+        `skimming` may leave out those of our own lines that are echoes or the model's context.
+        """
+        head = re.compile(b"%b(?:%b|%b)" % (_STAMP, _UNSEEN, _KIND)) if skimming else _HEAD
+        return itertools.chain.from_iterable(
+            read_lines(segment.path, position - segment.start, position, stop, head)
+            for segment in self.segments
+            if (position := max(start, segment.start)) < (stop := min(end, segment.end))
+        )
 
     def blocks(self, end: int) -> Iterator[bytes]:
         """The bytes between the first line and `end`, for a copy to hold."""
@@ -86,13 +95,16 @@ class Chain:
                     yield block
 
 
-def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -> Iterator[Line]:
-    match_head = _HEAD.match
+def read_lines(
+    path: str, offset: int = 0, position: int = 0, stop: int = END, heads: re.Pattern[bytes] = _HEAD
+) -> Iterator[Line]:
+    match_head = heads.match
     with _opened(path, offset) as file:
         for data in file:
             if data[-2:] == b"}\n" and (head := match_head(data)):
-                ordinal, sequence, kind = head.groups()
-                yield position, kind.decode(), ordinal, sequence, data
+                if head.lastindex == 3:
+                    ordinal, sequence, kind = head.groups()
+                    yield position, kind.decode(), ordinal, sequence, data
             elif parsed := _parsed_head(data):
                 yield position, *parsed, data
             position += len(data)

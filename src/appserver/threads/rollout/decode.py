@@ -8,7 +8,8 @@ from typing import Any
 import orjson
 
 from appserver.threads import records
-from appserver.threads.rollout import items, legacy, policies
+from appserver.threads.rollout import legacy, policies
+from appserver.threads.rollout.items import from_stored, text_of
 from appserver.threads.rollout.spelling import Json, camel, camel_keys
 from appserver.threads.settings import Settings
 
@@ -25,6 +26,8 @@ KINDS |= {"realtime_item"}
 _OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
 _COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
 _NO_USAGE = dict.fromkeys((*_COUNTS, "cacheWriteInputTokens"), 0)
+# A NamedTuple's own constructor takes three times as long.
+_new_record = tuple.__new__
 
 
 class Decoder:
@@ -48,15 +51,35 @@ class Decoder:
 
     def decode(self, kind: str, data: bytes, position: int) -> list[records.Record]:
         """Nothing, for a line that cannot be read."""
+        if kind in ITEM_KINDS:
+            return [record] if (record := self.item(kind, data)) else []
         if kind not in KINDS:
             return []
         try:
             line = orjson.loads(data)
-            if kind in ITEM_KINDS:
-                return [self._item(kind, line["payload"], line.get("appserver"))]
             return self._records(kind, line["payload"], line.get("appserver"), position)
         except UNREADABLE:
             return []
+
+    def item(self, kind: str, data: bytes) -> records.ItemStarted | records.ItemCompleted | None:
+        """As `decode`, for a line of `ITEM_KINDS`."""
+        try:
+            line = orjson.loads(data)
+            payload = line["payload"]
+            item: Any = from_stored(payload["item"])
+            item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
+            if "appserver" in line:
+                item |= line["appserver"] or {}
+            fields = _text(payload["turn_id"]), _checked(item)
+        except UNREADABLE:
+            return None
+        if kind == "item_started":
+            return _new_record(records.ItemStarted, fields)
+        if item["type"] == "agentMessage":
+            self._last_message = [item]
+        elif item["type"] == "enteredReviewMode":
+            self._in_review = True
+        return _new_record(records.ItemCompleted, fields)
 
     def _records(self, kind: str, payload: Json, ours: Json | None, position: int) -> list[records.Record]:
         if kind == "response_item":
@@ -109,21 +132,8 @@ class Decoder:
             self._turn, self._in_review = None, False
         return records.TurnEnded(turn | ours if ours else turn)
 
-    def _item(self, kind: str, payload: Json, ours: Json | None) -> records.Record:
-        item: Any = items.from_stored(payload["item"])
-        item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
-        fields = _text(payload["turn_id"]), _checked(item | ours if ours else item)
-        # A NamedTuple's own constructor takes three times as long.
-        if kind == "item_started":
-            return tuple.__new__(records.ItemStarted, fields)
-        if item["type"] == "agentMessage":
-            self._last_message = [fields[1]]
-        elif item["type"] == "enteredReviewMode":
-            self._in_review = True
-        return tuple.__new__(records.ItemCompleted, fields)
-
     def _legacy_item(self, event: Json, position: int) -> list[records.Record]:
-        item: Any = items.from_stored(legacy.item_of(event))
+        item: Any = from_stored(legacy.item_of(event))
         found: list[records.Record] = []
         # The oldest rollouts mark no turns: each message from the user begins one.
         if item["type"] == "userMessage" and (self._implied or not self._turn):
@@ -156,7 +166,7 @@ def _checked(item: Json) -> Any:
     if type(item["id"]) is not str or type(item.get("text", "")) is not str:
         raise TypeError("an item's id and text are strings")
     if item["type"] == "userMessage":
-        _text(items.text_of(item))
+        _text(text_of(item))
         _text("".join(part["type"] for part in item["content"]))
     return item
 

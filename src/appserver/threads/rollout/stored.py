@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import Turn, TurnItemsView
 
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | TURN_KINDS
-_BATCH_BYTES, _TAIL_BYTES = 1 << 18, 1 << 17
+BATCH_BYTES, _TAIL_BYTES = 1 << 15, 1 << 17
 _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
@@ -210,21 +210,22 @@ def first_preview(chain: Chain, end: int) -> str | None:
 
 def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
     """All but the model's context, of which clients see nothing. Batches are of bounded size in bytes."""
-    numbering, decode = Numbering(), Decoder(chain.first_settings).decode
+    numbering, decoder = Numbering(), Decoder(chain.first_settings)
+    decode, decode_item = decoder.decode, decoder.item
     batch: list[records.Numbered] = []
-    batch_end = _BATCH_BYTES
-    for line in chain.lines():
+    batch_end = BATCH_BYTES
+    for line in chain.lines(skimming=True):
         position, kind, _, ours, data = line
         if position > batch_end:
             yield batch
-            batch, batch_end = [], position + _BATCH_BYTES
+            batch, batch_end = [], position + BATCH_BYTES
         # Our own lines lie within a reservation, so most of them need no count.
         if ours and kind != "token_count":
-            if ours == b"0" or kind in CONTEXT_KINDS:
-                continue
             if kind in ITEM_KINDS:
-                if (first := int(ours)) > after and (found := decode(kind, data, position)):
-                    batch.append((first, found[0]))
+                if (first := int(ours)) > after and (item := decode_item(kind, data)):
+                    batch.append((first, item))
+                continue
+            if ours == b"0" or kind in CONTEXT_KINDS:
                 continue
         found = [] if ours == b"0" or kind in CONTEXT_KINDS else decode(kind, data, position)
         first = numbering.of(line, sum(map(records.width, found)) or 1)
