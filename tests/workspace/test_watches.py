@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from appserver.protocol.errors import RpcError
+from support.macos import AS_ON_MACOS
 
 
 async def reported(server, watch, path, change):
@@ -29,8 +30,9 @@ async def settle(rig, server):
     await reported(server, "mark", path, path.touch)
 
 
-@pytest.fixture
-async def server(server, rig):
+@pytest.fixture(params=["native", pytest.param("portable", marks=pytest.mark.differs("our source for macOS"))])
+async def server(request, rig):
+    server = await rig.start(command=AS_ON_MACOS if request.param == "portable" else None)
     await server("fs/watch", {"watchId": "mark", "path": str(rig.user)})
     return server
 
@@ -74,6 +76,8 @@ async def test_a_watch_follows_a_folder_that_comes_goes_and_returns(rig, server)
         await settle(rig, server)
 
 
+# The disks of macOS refuse such names.
+@pytest.mark.parametrize("server", ["native"], indirect=True)
 async def test_a_name_that_is_not_utf8_does_not_end_a_watch(rig, server):
     await server("fs/watch", {"watchId": "w", "path": str(rig.cwd)})
     (rig.cwd / os.fsdecode(b"caf\xe9")).touch()

@@ -6,11 +6,13 @@ import asyncio
 import contextlib
 import errno
 import os
+import stat
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from appserver.runtime.files import stamp
-from appserver.workspace.inotify import Notifier, Spot
+from appserver.workspace.watching.notifier import Notifier
+from appserver.workspace.watching.source import Spot
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -82,23 +84,29 @@ class Changes:
         for path in self._stamps:
             spots += _way_to(path)
             if os.path.exists(path):
-                spots += map(Spot, _folders(path) if self._recursive else [path])
+                spots += [Spot(each, in_tree=True) for each in _folders(path)] if self._recursive else [Spot(path)]
         return spots
 
 
 def _way_to(path: str) -> Iterator[Spot]:
     """Each step that leads to `path`, through any links. Editors save by renaming, which only the folder sees."""
     folder, steps, links = "/", path.split("/"), 0
-    while steps and links < _MAX_LINKS and os.path.isdir(folder):
-        if step := steps.pop(0):
-            yield Spot(folder, step)
-        inside = os.path.normpath(os.path.join(folder, step))
+    while steps and links < _MAX_LINKS:
+        if not (step := steps.pop(0)):
+            continue
+        yield Spot(folder, step)
+        inside = os.path.normpath(f"{folder.rstrip('/')}/{step}")
         try:
-            target = os.readlink(inside)
+            mode = os.lstat(inside).st_mode
+            target = os.readlink(inside) if stat.S_ISLNK(mode) else None
         except OSError:
+            return
+        if target:
+            folder, steps, links = "/" if os.path.isabs(target) else folder, target.split("/") + steps, links + 1
+        elif stat.S_ISDIR(mode):
             folder = inside
         else:
-            folder, steps, links = "/" if os.path.isabs(target) else folder, target.split("/") + steps, links + 1
+            return
 
 
 def _folders(root: str) -> Iterator[str]:
