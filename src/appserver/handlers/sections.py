@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD, exclusive, shared_read
+from appserver.threads import ids
 from appserver.threads.labels import every_section
 from appserver.threads.organization import sections
 from appserver.threads.organization.rules import page
-from appserver.threads.summary import describe
+from appserver.threads.summary import is_ephemeral
 
 if TYPE_CHECKING:
     from appserver.protocol.organization import (
@@ -58,10 +59,10 @@ async def delete(ctx: Context, params: ThreadSectionDeleteParams) -> ThreadSecti
 @method("thread/section/move", scope=THREAD)
 async def move(ctx: Context, params: ThreadSectionMoveParams) -> ThreadSectionMoveResponse:
     """Put a thread in a section, before another or last; or take it out."""
-    view = await describe(ctx.app, params["threadId"], "thread not found: {}")
-    if view["ephemeral"]:
-        raise RpcError(f"ephemeral thread does not support section moves: {view['id']}")
-    await sections.move(ctx.app, view["id"], params["sectionId"], params.get("beforeThreadId"))
-    moved = {"threadId": view["id"], "sectionId": params["sectionId"]}
+    thread_id = ids.checked(params["threadId"])
+    if await is_ephemeral(ctx.app, thread_id, "thread not found: {}"):
+        raise RpcError(f"ephemeral thread does not support section moves: {thread_id}")
+    await sections.move(ctx.app, thread_id, params["sectionId"], params.get("beforeThreadId"))
+    moved = {"threadId": thread_id, "sectionId": params["sectionId"]}
     ctx.after(lambda: ctx.app.broadcast("thread/section/changed", moved))
     return {}

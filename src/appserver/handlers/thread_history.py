@@ -19,6 +19,7 @@ from appserver.threads.reader import Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.meta import stored_source
 from appserver.threads.summary import describe, summarize
+from appserver.threads.views import live_view
 
 if TYPE_CHECKING:
     from appserver.protocol.history import (
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
         ThreadTurnsListParams,
         ThreadTurnsListResponse,
     )
-    from appserver.protocol.threads import ThreadReadParams, ThreadReadResponse
+    from appserver.protocol.threads import Thread, ThreadReadParams, ThreadReadResponse
     from appserver.threads.rollout.outline import Span
     from appserver.threads.rollout.stored import StoredThread
 
@@ -153,23 +154,28 @@ async def rollback(ctx: Context, params: ThreadRollbackParams) -> ThreadRollback
 @method("getConversationSummary", listed=False)
 async def get_summary(ctx: Context, params: GetConversationSummaryParams) -> GetConversationSummaryResponse:
     """Describe a stored thread, by its id or by the path of its rollout."""
-    reader = ctx.app.get(Reader)
+    given: Any = params
+    reader, thread = ctx.app.get(Reader), ctx.app.get(Threads).loaded.get(given.get("conversationId"))
+    loaded = (live_view(thread), thread.origin.created_ms, thread.updated_ms) if thread and thread.rollout else None
 
-    def work() -> GetConversationSummaryResponse:
-        given: Any = params
+    def stored() -> tuple[Thread, int, int]:
         if "rolloutPath" in given:
             path = resolve(ctx.app, given["rolloutPath"])[1]
         else:
             path = reader.locate(ids.checked(given["conversationId"]), "no rollout found for conversation id {}")
-        view, updated_ms, *_ = summarize(chain := reader.chain(path))
+        summary = summarize(chain := reader.chain(path))
+        return summary.view, chain.origin.created_ms, summary.updated_ms
+
+    def work() -> GetConversationSummaryResponse:
+        view, created_ms, updated_ms = loaded or stored()
         label(ctx.app, [view])
         git = view["gitInfo"]
         return {
             "summary": {
                 "conversationId": view["id"],
-                "path": path,
+                "path": view["path"] or "",
                 "preview": view["preview"],
-                "timestamp": iso_time(chain.origin.created_ms),
+                "timestamp": iso_time(created_ms),
                 "updatedAt": iso_time(updated_ms),
                 "modelProvider": view["modelProvider"],
                 "cwd": view["cwd"],

@@ -132,6 +132,7 @@ def _join(ctx: Context, thread: LiveThread) -> None:
         counted = {"threadId": thread.id, "turnId": history.usage_turn_id, "tokenUsage": history.usage}
         ctx.peer.notify("thread/tokenUsage/updated", counted)
     thread.subscribe(ctx.peer)
+    thread.spawn(asyncio.to_thread(history.restore_context))
 
 
 @method("thread/fork", scope=THREAD_OR_PATH)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from appserver.threads import records
@@ -25,18 +27,37 @@ _SENT_TYPES = frozenset(
 class History:
     """Past turns are not kept here: they are read from the rollout when a client asks."""
 
-    def __init__(self) -> None:
+    def __init__(self, stored: Iterator[records.Record] | None = None) -> None:
+        """`stored` gives the earlier changes to the context, without I/O. They are taken when it is first needed."""
         self.settings: Settings | None = None
         self.usage: ThreadTokenUsage | None = None
         self.usage_turn_id = ""
         self.last_turn_id = self.preview = ""
-        # What the model sees. Appended to in place; replaced by a new list when earlier items change.
-        self.context: list[dict[str, Any]] = []
+        self._context: list[dict[str, Any]] = []
+        self._stored, self._restoring = stored, threading.Lock()
+
+    @property
+    def context(self) -> list[dict[str, Any]]:
+        """What the model sees. Appended to in place; replaced by a new list when earlier items change."""
+        if self._stored:
+            self.restore_context()
+        return self._context
+
+    @context.setter
+    def context(self, items: list[dict[str, Any]]) -> None:
+        with self._restoring:
+            self._context, self._stored = items, None
+
+    def restore_context(self) -> None:
+        """Any thread may call this, to spare the first user of `context` the wait."""
+        with self._restoring:
+            for record in self._stored or ():
+                self._context = _changed(self._context, record)
+            self._stored = None
 
     def apply(self, record: records.Record) -> None:
-        if type(record) is records.ContextAdded:
-            if record.item["type"] in _SENT_TYPES:
-                self.context.append(_for_the_model(record.item))
+        if type(record) is records.ContextAdded or type(record) is records.ContextReplaced:
+            self.context = _changed(self.context, record)
         elif type(record) is records.ItemCompleted:
             self.preview = self.preview or preview_of(record.item)
         elif type(record) is records.TurnStarted:
@@ -45,8 +66,14 @@ class History:
             self.usage_turn_id, self.usage = record
         elif type(record) is records.SettingsApplied:
             self.settings = record.settings
-        elif type(record) is records.ContextReplaced:
-            self.context = [_for_the_model(item) for item in record.items if item["type"] in _SENT_TYPES]
+
+
+def _changed(context: list[dict[str, Any]], record: records.Record) -> list[dict[str, Any]]:
+    if type(record) is records.ContextReplaced:
+        return [_for_the_model(item) for item in record.items if item["type"] in _SENT_TYPES]
+    if type(record) is records.ContextAdded and record.item["type"] in _SENT_TYPES:
+        context.append(_for_the_model(record.item))
+    return context
 
 
 def _for_the_model(item: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
-from appserver.threads.paging import Cursor, page_size
+from appserver.threads.paging import Cursor, in_runs, page_size
 from appserver.threads.rollout.items import text_of
 
 if TYPE_CHECKING:
@@ -52,10 +52,9 @@ def _occurrences(
     stored: StoredThread, pattern: re.Pattern[str], cursor: Cursor
 ) -> Iterator[tuple[Cursor, ThreadSearchOccurrence]]:
     """In what the user said and in each turn's final answer, which is what a client shows unfolded."""
-    for span in stored.outline.spans:
-        if span.start < cursor.position:
-            continue
-        messages = stored.items([span], messages_only=True)[span.turn["id"]]
+    runs = in_runs(span for span in stored.outline.spans if span.start >= cursor.position)
+    by_turn = (zip(run, stored.items(run, messages_only=True).values(), strict=True) for run in runs)
+    for span, messages in itertools.chain.from_iterable(by_turn):
         final = [item for item in messages if item["type"] == "agentMessage"][-1:]
         shown = [item for item in messages if item["type"] == "userMessage" or item in final]
         matches = ((item, found) for item in shown for found in pattern.finditer(text_of(item)))

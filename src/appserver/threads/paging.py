@@ -6,7 +6,7 @@ A cursor holds a turn's position, which never changes, so it stays good while tu
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PAGE, MAX_PAGE = 25, 100
 _LAST = 1 << 30
+_RUN_BYTES = 1 << 15
 
 
 class Cursor(NamedTuple):
@@ -45,6 +46,18 @@ class Cursor(NamedTuple):
 
 def page_size(params: Mapping[str, Any], default: int = DEFAULT_PAGE, most: int = MAX_PAGE) -> int:
     return default if params.get("limit") is None else max(1, min(int(params["limit"]), most))
+
+
+def in_runs(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    """Short neighbours are read together, since each reading opens the rollout. Either order is kept."""
+    run: list[Span] = []
+    for span in spans:
+        if run and max(span.end - run[0].start, run[0].end - span.start) > _RUN_BYTES:
+            yield run
+            run = []
+        run.append(span)
+    if run:
+        yield run
 
 
 def backwards_cursors(stored: StoredThread) -> tuple[str | None, str | None]:
@@ -101,9 +114,11 @@ def _walk(
     stored: StoredThread, spans: list[Span], cursor: Cursor | None, descending: bool
 ) -> Iterator[tuple[Span, int, Any]]:
     step = -1 if descending else 1
-    for span in spans[::step]:
-        if not cursor or cursor.admits(span.start, -_LAST if descending else _LAST, descending):
-            for index, item in list(enumerate(stored.items([span])[span.turn["id"]]))[::step]:
+    farthest = -_LAST if descending else _LAST
+    for run in in_runs(span for span in spans[::step] if not cursor or cursor.admits(span.start, farthest, descending)):
+        items = stored.items(run[::step])
+        for span in run:
+            for index, item in list(enumerate(items[span.turn["id"]]))[::step]:
                 if not cursor or cursor.admits(span.start, index, descending):
                     yield span, index, item
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import Stamp, stamp
 from appserver.threads.rollout.chain import Chain
 from appserver.threads.rollout.shelf import Shelf
 from appserver.threads.rollout.stored import StoredThread
@@ -24,7 +25,7 @@ NOT_LOADED = "thread not loaded: {}"
 class _Kept:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.inode = 0
+        self.stamp: Stamp = None
         self.stored: StoredThread | None = None
 
 
@@ -52,19 +53,25 @@ class Reader:
             if len(self._kept) > _KEPT_OUTLINES:
                 del self._kept[next(iter(self._kept))]
         with kept.lock:
+            stored, current = kept.stored, stamp(path)
             # The rollouts that it goes on from may have moved since.
-            chain, status, stored = self.chain(path), os.stat(path), kept.stored
-            is_same = stored and kept.inode == status.st_ino and stored.chain.meta == chain.meta
-            if not (stored and is_same and stored.outline.end <= chain.segments[-1].start + status.st_size):
-                stored = StoredThread(chain)
-            stored.chain, kept.stored = chain, None
-            stored.catch_up(keeping=again_soon and chain.segments[-1].start + status.st_size <= _KEPT_BYTES)
-            kept.stored, kept.inode = stored, status.st_ino
+            if not stored or not current or current != kept.stamp or len(stored.chain.segments) > 1:
+                stored = self._caught_up(kept, path, again_soon)
+                kept.stored, kept.stamp = stored, current
             try:
                 yield stored
             finally:
                 if not again_soon:
                     stored.drop_lines()
+
+    def _caught_up(self, kept: _Kept, path: str, again_soon: bool) -> StoredThread:
+        chain, status, stored = self.chain(path), os.stat(path), kept.stored
+        size, is_same_file = chain.segments[-1].start + status.st_size, kept.stamp and kept.stamp[0] == status.st_ino
+        if not (stored and is_same_file and stored.chain.meta == chain.meta and stored.outline.end <= size):
+            stored = StoredThread(chain)
+        stored.chain, kept.stored = chain, None
+        stored.catch_up(keeping=again_soon and size <= _KEPT_BYTES)
+        return stored
 
     def forget(self, path: str) -> None:
         with self._keeping:

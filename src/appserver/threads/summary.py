@@ -55,6 +55,12 @@ def summarize(chain: Chain) -> Summary:
     return Summary(view, updated, recency, preview is not None)
 
 
+async def is_ephemeral(app: App, thread_id: str, missing: str = NOT_LOADED) -> bool:
+    """Refuses a thread as `describe` does, but reads nothing of one that is loaded."""
+    thread = app.get(Threads).loaded.get(thread_id)
+    return not thread.rollout if thread else (await describe(app, thread_id, missing))["ephemeral"]
+
+
 async def describe(app: App, thread_id: str, missing: str = NOT_LOADED) -> Thread:
     """A thread with its labels, loaded or not, without its turns. `missing` is the error when there is none."""
     thread_id = ids.checked(thread_id)

@@ -41,8 +41,9 @@ class Values:
         return row and orjson.loads(row[0])
 
     def all(self, key: str, owner_prefix: str = "") -> dict[str, Any]:
-        rows = self._execute("SELECT owner, value FROM state WHERE key = ?", (key,))
-        return {owner: orjson.loads(value) for owner, value in rows if owner.startswith(owner_prefix)}
+        sql = "SELECT owner, value FROM state WHERE key = ? AND owner >= ? AND owner < ?"
+        rows = self._execute(sql, (key, owner_prefix, f"{owner_prefix}\U0010ffff"))
+        return {owner: orjson.loads(value) for owner, value in rows}
 
     def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

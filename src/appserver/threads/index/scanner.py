@@ -77,7 +77,7 @@ class Scanner:
             self.compare(self._unread.pop())
         if thorough and not is_small:
             writing = [name.removesuffix(".lock") for name in listing(f"{self._app.home}/{locks.FOLDER}")]
-            self._compare_threads([*writing, *(row["id"] for row in codex_state.query(self._app, _CODEX_LATEST))])
+            self.compare_threads([*writing, *(row["id"] for row in codex_state.query(self._app, _CODEX_LATEST))])
         self._note_folders()
 
     def _count(self) -> int:
@@ -100,7 +100,7 @@ class Scanner:
             with transaction(self.db):
                 self.db.executemany("UPDATE rollouts SET archived = ? WHERE path = ?", misfiled)
 
-    def _compare_threads(self, thread_ids: list[str]) -> None:
+    def compare_threads(self, thread_ids: Iterable[str]) -> None:
         sql = "SELECT path, size, changed FROM rollouts WHERE id = ?"
         known = {row[0]: row for each in thread_ids if each.isascii() for row in self.db.execute(sql, [each])}
         self._compare(known, list(known))

@@ -8,7 +8,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from appserver.runtime import log
@@ -50,13 +50,21 @@ class Index:
             self._upkeep = self._app.spawn(self._keep_up())
         return result
 
-    async def whole(self, work: Callable[[Scanner], T]) -> T:
-        """Runs `work` once every rollout is indexed."""
-        await self.run(lambda scanner: scanner.look(thorough=False))
-        while True:
-            done = await self.run(lambda scanner: [] if scanner.advance() else [work(scanner)])
-            if done:
-                return done[0]
+    async def whole(self, work: Callable[[Scanner], T], current: Sequence[str] = ()) -> T:
+        """Runs `work` once every rollout is indexed, and the threads `current` as they are now."""
+
+        def attempt(scanner: Scanner) -> list[T]:
+            return [] if scanner.advance() else [work(scanner)]
+
+        def first_attempt(scanner: Scanner) -> list[T]:
+            scanner.look(thorough=False)
+            scanner.compare_threads(current)
+            return attempt(scanner)
+
+        done = await self.run(first_attempt)
+        while not done:
+            done = await self.run(attempt)
+        return done[0]
 
     async def _keep_up(self) -> None:
         """Indexes what is pending, and now and then finds appends by a program that takes no lock."""

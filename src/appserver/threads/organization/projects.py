@@ -25,6 +25,8 @@ _MAX_DEFINITION_BYTES = 1 << 20
 
 # name, roots, metadata, position, createdMs and updatedMs.
 _Definition = dict[str, Any]
+# By thread: its project, and the time of its latest turn as Codex noted it.
+_Members = dict[str, tuple[str, int]]
 
 
 async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], str | None]:
@@ -33,7 +35,8 @@ async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], st
         raise invalid("sortDirection requires sortKey")
     by_recency = order == "recencyAt"
     sign = -1 if (direction or ("desc" if by_recency else "asc")) == "desc" else 1
-    definitions, recency = await asyncio.to_thread(_every, app), await _recency(app)
+    definitions, members = await asyncio.to_thread(lambda: (_every(app), _members(app, labels.projects(app))))
+    recency = await _recency(app, members)
 
     def key(project_id: str) -> tuple[int, str]:
         if not by_recency:
@@ -46,7 +49,8 @@ async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], st
 
 
 async def read(app: App, project_id: str) -> Project:
-    return _view(project_id, _find(await asyncio.to_thread(_every, app), project_id), await _recency(app))
+    definition, members = await asyncio.to_thread(_one, app, project_id)
+    return _view(project_id, definition, await _recency(app, members))
 
 
 async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) -> Project:
@@ -55,23 +59,24 @@ async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) ->
     _require_distinct(threads, "thread id")
     fresh = new_id()
 
-    def write(values: Values) -> str:
+    def write(values: Values) -> tuple[str, _Definition, _Members]:
         definitions = _every(app)
         rows = codex_state.query(app, "SELECT project_id FROM project_idempotency_keys WHERE key = ?", [key])
         if known := values.get(f"project key:{key}", "id") or (rows and rows[0]["project_id"]):
             if known not in definitions:
                 raise invalid(f"idempotency key refers to deleted project: {key}")
-            return str(known)
+            return str(known), *_one(app, str(known))
         place = {"position": placed(_positions(definitions), fresh, None)[fresh]}
-        times = dict.fromkeys(("createdMs", "updatedMs"), now_ms())
-        values.set(f"project:{fresh}", "definition", {"metadata": {}} | fields | place | times)
+        definition = {"metadata": {}} | fields | place | dict.fromkeys(("createdMs", "updatedMs"), now_ms())
+        values.set(f"project:{fresh}", "definition", definition)
         values.set(f"project key:{key}", "id", fresh)
         for thread_id in threads:
             values.set(thread_id, "project", fresh)
-        return fresh
+        return fresh, definition, _members(app, dict.fromkeys(threads, fresh))
 
-    project = await read(app, await app.get(UserState).transact(write))
-    if project["id"] == fresh:
+    project_id, definition, members = await app.get(UserState).transact(write)
+    project = _view(project_id, definition, await _recency(app, members))
+    if project_id == fresh:
         _announce(app, fresh, "created", threads)
     return project
 
@@ -79,13 +84,15 @@ async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) ->
 async def update(app: App, project_id: str, params: Mapping[str, Any]) -> Project:
     fields = _fields(params)
 
-    def write(values: Values) -> bool:
-        old = _find(_every(app), project_id)
-        if old | fields != old:
-            values.set(f"project:{project_id}", "definition", old | fields | {"updatedMs": now_ms()})
-        return old | fields != old
+    def write(values: Values) -> tuple[bool, _Definition, _Members]:
+        definition, members = _one(app, project_id)
+        if changed := definition | fields != definition:
+            definition |= fields | {"updatedMs": now_ms()}
+            values.set(f"project:{project_id}", "definition", definition)
+        return changed, definition, members
 
-    changed, project = await app.get(UserState).transact(write), await read(app, project_id)
+    changed, definition, members = await app.get(UserState).transact(write)
+    project = _view(project_id, definition, await _recency(app, members))
     if changed:
         _announce(app, project_id, "updated")
     return project
@@ -116,10 +123,9 @@ async def delete(app: App, project_id: str) -> None:
     """Its threads stay, in no project."""
 
     def write(values: Values) -> list[str]:
-        _find(_every(app), project_id)
-        members = [thread_id for thread_id, each in labels.projects(app).items() if each == project_id]
+        _, members = _one(app, project_id)
         values.set(f"project:{project_id}", "definition", False)
-        return members
+        return list(members)
 
     _announce(app, project_id, "deleted", await app.get(UserState).transact(write))
 
@@ -152,6 +158,19 @@ def _every(app: App) -> dict[str, _Definition]:
     return {project_id: definition for project_id, definition in found.items() if definition}
 
 
+def _one(app: App, project_id: str) -> tuple[_Definition, _Members]:
+    definition = app.get(UserState).get(f"project:{project_id}", "definition") or _find(_every(app), project_id)
+    return definition, _members(app, {each: home for each, home in labels.projects(app).items() if home == project_id})
+
+
+def _members(app: App, homes: dict[str, str]) -> _Members:
+    # Codex notes the time a moment after it writes the turn's first line.
+    sql = "SELECT threads.id, recency_at_ms FROM json_each(?) JOIN threads ON threads.id = value"
+    rows = codex_state.query(app, sql, [orjson.dumps(list(homes)).decode()]) if homes else []
+    noted = {row["id"]: row["recency_at_ms"] or 0 for row in rows}
+    return {thread_id: (home, noted.get(thread_id, 0)) for thread_id, home in homes.items()}
+
+
 def _find(definitions: dict[str, _Definition], project_id: str) -> _Definition:
     if project_id not in definitions:
         raise invalid(f"project not found: {project_id}")
@@ -181,18 +200,13 @@ def _require_distinct(names: Sequence[str], label: str) -> None:
             raise invalid(f"duplicate {label}: {name}")
 
 
-async def _recency(app: App) -> dict[str, int]:
+async def _recency(app: App, members: _Members) -> dict[str, int]:
     """When the latest turn of each project began, archived threads aside."""
-    members, latest = await asyncio.to_thread(labels.projects, app), dict[str, int]()
-    # Codex notes the time a moment after it writes the turn's first line.
-    sql = "SELECT threads.id, recency_at_ms FROM json_each(?) JOIN threads ON threads.id = value"
-    rows = await asyncio.to_thread(codex_state.query, app, sql, [orjson.dumps(list(members)).decode()])
-    noted = {row["id"]: row["recency_at_ms"] or 0 for row in rows}
+    latest: dict[str, int] = {}
     for thread_id, place in (await whereabouts(app, list(members))).items():
         if not place.archived:
-            latest[members[thread_id]] = max(
-                place.recency_ms, noted.get(thread_id, 0), latest.get(members[thread_id], 0)
-            )
+            project_id, noted = members[thread_id]
+            latest[project_id] = max(place.recency_ms, noted, latest.get(project_id, 0))
     return latest
 
 

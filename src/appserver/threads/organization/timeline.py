@@ -7,26 +7,22 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.threads import records
-from appserver.threads.paging import Cursor, page_size
-from appserver.threads.rollout.decode import ITEM_KINDS, Decoder
+from appserver.threads.paging import Cursor, in_runs, page_size
+from appserver.threads.rollout.decode import Decoder
 
 if TYPE_CHECKING:
     from appserver.protocol.history import ThreadTimelineListResponse
+    from appserver.protocol.turns import Turn
     from appserver.threads.rollout.outline import Span
-    from appserver.threads.rollout.stored import StoredThread
+    from appserver.threads.rollout.stored import Began, StoredThread
 
 
 def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTimelineListResponse:
     cursor, size = params.get("cursor"), page_size(params, 100, 500)
     before = stored.outline.end if cursor is None else Cursor.parse(cursor, stored, "timeline").position
     spoken = [entry for entry in _realtime(stored) if entry["position"] < before]
-    of_turns = (
-        entry
-        for span in reversed(stored.outline.spans)
-        if span.start < before
-        for entry in reversed(_turn(stored, span))
-        if entry["position"] < before
-    )
+    runs = in_runs(span for span in reversed(stored.outline.spans) if span.start < before)
+    of_turns = (entry for run in runs for entry in reversed(_turns(stored, run[::-1])) if entry["position"] < before)
     entries = sorted([*itertools.islice(of_turns, size + 1), *spoken], key=lambda entry: entry["position"])
     shown = entries[-size:]
     earlier = [entry["item"] for entry in spoken if entry["position"] < shown[0]["position"]]
@@ -47,19 +43,20 @@ def _realtime(stored: StoredThread) -> Iterator[Any]:
                 yield {"type": "realtime", "position": position, "item": record.item}
 
 
-def _turn(stored: StoredThread, span: Span) -> list[Any]:
-    (turn,), decode = stored.turns([span]), Decoder(stored.chain.first_settings).decode
-    began: dict[str, int] = {}
-    for position, kind, _, _, data in stored.chain.lines(span.start, span.end):
-        for record in decode(kind, data, position) if kind in ITEM_KINDS else ():
-            if isinstance(record, records.ItemStarted | records.ItemCompleted):
-                began.setdefault(record.item["id"], position)
+def _turns(stored: StoredThread, spans: list[Span]) -> list[Any]:
+    began: Began = {}
+    turns = stored.turns(spans, began=began)
+    return [entry for span, turn in zip(spans, turns, strict=True) for entry in _turn(span, turn, began)]
+
+
+def _turn(span: Span, turn: Turn, began: Began) -> list[Any]:
     entries: list[Any] = [
         {"type": "turnStarted", "position": span.start, "turnId": turn["id"], "startedAt": turn["startedAt"]}
     ]
     for item in turn["items"]:
-        # An item of an older format has no line of its own.
-        position = max(began.get(item["id"], 0), entries[-1]["position"] + 1)
+        # An item of an older format has no line of its own, and one that outlived the turn may have none inside it.
+        first = began.get((turn["id"], item["id"]), 0)
+        position = max(first if first < span.end else 0, entries[-1]["position"] + 1)
         entries.append({"type": "item", "position": position, "turnId": turn["id"], "item": item})
     if turn["status"] != "inProgress":
         outcome = {

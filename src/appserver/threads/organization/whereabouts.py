@@ -35,10 +35,7 @@ async def whereabouts(app: App, thread_ids: Sequence[str]) -> dict[str, Place]:
         shelf = app.get(Shelf)
         return {each: Place(bool(archived), recency) for each, archived, recency in rows if not shelf.is_deleted(each)}
 
-    if not thread_ids:
-        return {}
-    await app.get(Index).run(lambda scanner: scanner.look(thorough=True))
-    return await app.get(Index).whole(find)
+    return await app.get(Index).whole(find, thread_ids) if thread_ids else {}
 
 
 async def stored_ids(app: App, given: Sequence[str]) -> list[str]:

@@ -7,7 +7,8 @@ import itertools
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,9 @@ _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
 _ITEM_ID = re.compile(rb'"turn_id":"([^"]*)","item":\{"type":"(\w+)","id":"([^"]*)"')
+
+# The position of an item's first line, by its turn's id and its own. An item of an older format has none.
+Began = dict[tuple[str, str], int]
 
 
 class StoredThread:
@@ -69,9 +73,9 @@ class StoredThread:
             return span
         raise RpcError(f"turn not found: {turn_id}")
 
-    def turns(self, spans: Sequence[Span], view: TurnItemsView = "full") -> list[Turn]:
+    def turns(self, spans: Sequence[Span], view: TurnItemsView = "full", began: Began | None = None) -> list[Turn]:
         """`spans` are neighbours, in order."""
-        items = {} if view == "notLoaded" else self.items(spans, messages_only=view == "summary")
+        items = {} if view == "notLoaded" else self.items(spans, messages_only=view == "summary", began=began)
         turns = []
         for span in spans:
             turn = span.turn.copy()
@@ -82,8 +86,10 @@ class StoredThread:
             turns.append(turn)
         return turns
 
-    def items(self, spans: Sequence[Span], *, messages_only: bool = False) -> dict[str, list[ThreadItem]]:
-        """By turn, in the order in which they began."""
+    def items(
+        self, spans: Sequence[Span], *, messages_only: bool = False, began: Began | None = None
+    ) -> dict[str, list[ThreadItem]]:
+        """By turn, in the order in which they began. Where they did is added to `began`."""
         if not spans:
             return {}
         found: dict[str, dict[str, Any]] = {span.turn["id"]: {} for span in spans}
@@ -97,13 +103,18 @@ class StoredThread:
                     continue
                 # Nearly every item completes, so its start only keeps its place until then.
                 if kind == "item_started" and b"\\" not in head[0]:
-                    found.get(head[1].decode(), {}).setdefault(head[3].decode(), data)
+                    turn_id, item_id = head[1].decode(), head[3].decode()
+                    found.get(turn_id, {}).setdefault(item_id, data)
+                    if began is not None:
+                        began.setdefault((turn_id, item_id), position)
                     continue
             for record in decode(kind, data, position):
                 if isinstance(record, _ITEM_RECORDS) and record.turn_id in found:
                     item = record.item
                     if not messages_only or item["type"] in ("userMessage", "agentMessage"):
                         found[record.turn_id][item["id"]] = item
+                        if began is not None and kind in ITEM_KINDS:
+                            began.setdefault((record.turn_id, item["id"]), position)
         return {span.turn["id"]: list(self._settled(span, found[span.turn["id"]].values())) for span in spans}
 
     def _is_live(self, span: Span) -> bool:
@@ -150,31 +161,38 @@ class StoredThread:
 
     def history(self, end: int | None = None) -> History:
         """The thread's state, with the context that its model had at `end`."""
-        outline, history = self.outline, History()
+        outline = self.outline
         end = outline.end if end is None else end
+        history = History(self._context_changes(end))
         history.settings = outline.decoder.settings
         if outline.usage:
             history.apply(outline.usage)
         history.preview = first_preview(self.chain, end) or ""
-        for start in (*(position for position in reversed(outline.compactions) if position < end), 0):
-            changes = self._context_changes(start, end)
-            first = next(changes, None)
-            # A torn compaction replaces nothing, so go back to the one before.
-            if not start or type(first) is records.ContextReplaced:
-                break
-        if first:
-            history.apply(first)
-        for record in changes:
-            history.apply(record)
         return history
 
-    def _context_changes(self, start: int, end: int) -> Iterator[records.Record]:
+    def _context_changes(self, end: int) -> Iterator[records.Record]:
+        """The lines are read now, and decoded as they are taken."""
         decode = Decoder(self.chain.first_settings).decode
+        for start in reversed(self.outline.compactions):
+            lines = self._context_lines(start, end) if start < end else iter(())
+            first = next((record for at, kind, _, _, data in lines for record in decode(kind, data, at)), None)
+            # A torn compaction replaces nothing, so go back to the one before.
+            if type(first) is records.ContextReplaced:
+                return itertools.chain([first], _decoded(deque(lines), decode))
+        return _decoded(deque(self._context_lines(0, end)), decode)
+
+    def _context_lines(self, start: int, end: int) -> Iterator[Line]:
         for cut_start, cut_end in (*(cut for cut in self.outline.cuts if cut[0] >= start), (end, end)):
-            for position, kind, _, ours, data in self._lines(start, min(cut_start, end)):
-                if kind in CONTEXT_KINDS and ours != b"0":
-                    yield from decode(kind, data, position)
+            for line in self._lines(start, min(cut_start, end)):
+                if line[1] in CONTEXT_KINDS and line[3] != b"0":
+                    yield line
             start = cut_end
+
+
+def _decoded(lines: deque[Line], decode: Callable[[str, bytes, int], list[records.Record]]) -> Iterator[records.Record]:
+    while lines:
+        position, kind, _, _, data = lines.popleft()
+        yield from decode(kind, data, position)
 
 
 def _accepted(outline: Outline) -> Iterator[tuple[Any, Any]]:
