@@ -67,7 +67,9 @@ async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) ->
                 raise invalid(f"idempotency key refers to deleted project: {key}")
             return str(known), *_one(app, str(known))
         place = {"position": placed(_positions(definitions), fresh, None)[fresh]}
-        definition = {"metadata": {}} | fields | place | dict.fromkeys(("createdMs", "updatedMs"), now_ms())
+        definition: _Definition = (
+            {"metadata": {}} | fields | place | dict.fromkeys(("createdMs", "updatedMs"), now_ms())
+        )
         values.set(f"project:{fresh}", "definition", definition)
         values.set(f"project key:{key}", "id", fresh)
         for thread_id in threads:
