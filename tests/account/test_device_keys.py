@@ -1,5 +1,7 @@
 import base64
 import json
+import os
+import shutil
 import subprocess
 import time
 
@@ -7,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from appserver.account.tpm import Tpm
 from appserver.protocol.errors import RpcError
 from support.commands import until
 
@@ -18,7 +21,7 @@ BYTES = "A" * 43
 
 
 @pytest.fixture
-async def tpm(rig):
+async def emulator(rig):
     """A TPM in software, and the environment that leads to it."""
     socket = rig.root / "tpm"
     options = f"--tpmstate dir={rig.root} --server type=unixio,path={socket} --ctrl type=unixio,path={socket}.ctrl"
@@ -29,6 +32,16 @@ async def tpm(rig):
             yield {"TPM2TOOLS_TCTI": f"swtpm:path={socket}"}
         finally:
             process.kill()
+
+
+@pytest.fixture
+def tpm(rig, emulator):
+    """The emulator in the place of the system's broker: the real tools run, with one more `-T`, which wins."""
+    (folder := rig.root / "tools").mkdir()
+    for tool in ("tpm2_createprimary", "tpm2_sign", "tpm2_flushcontext"):
+        (folder / tool).write_text(f'#!/bin/sh\nexec {shutil.which(tool)} "$@" -T {emulator["TPM2TOOLS_TCTI"]}\n')
+        (folder / tool).chmod(0o755)
+    return {"TPM2TOOLS_TCTI": "tabrmd", "PATH": f"{folder}:{rig.env['PATH']}"}
 
 
 def connection():
@@ -99,3 +112,25 @@ async def test_protection_that_cannot_be_had_is_refused(rig, tpm):
     for env, params in ((tpm, OWNER), ({"TPM2TOOLS_TCTI": f"device:{rig.root}/absent"}, DEGRADED)):
         with pytest.raises(RpcError, match="hardware-backed device keys are not available"):
             await (await rig.start(env=env))("device/key/create", params)
+
+
+async def test_an_emulator_of_our_own_makes_no_key_but_still_signs(rig, tpm, emulator):
+    key_id = (await (await rig.start(env=tpm))("device/key/create", DEGRADED))["keyId"]
+    server = await rig.start(env=emulator)
+    with pytest.raises(RpcError, match="an emulator counts only"):
+        await server("device/key/create", DEGRADED)
+    assert (await server("device/key/sign", {"keyId": key_id, "payload": connection()}))["signatureDerBase64"]
+
+
+def test_only_a_tpm_whose_state_is_out_of_reach_is_protected(tmp_path, monkeypatch):
+    def protection(tcti, user):
+        monkeypatch.setenv("TPM2TOOLS_TCTI", tcti)
+        monkeypatch.setattr(os, "geteuid", lambda: user)
+        return Tpm(None).protection()
+
+    (file := tmp_path / "tpm0").touch()
+    owner = file.stat().st_uid
+    assert protection(f"swtpm:path={file}", owner + 1) == "os_protected_nonextractable"
+    assert [protection(f"swtpm:path={file}", user) for user in (owner, 0)] == [None, None]
+    for tcti in (f"device:{file}", "swtpm", "mssim:port=2321", "libtpms:state", "cmd:x", "tabrmd:bus_type=session"):
+        assert protection(tcti, owner + 1) is None

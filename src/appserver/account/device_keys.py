@@ -39,7 +39,8 @@ class DeviceKeys:
             in_hardware or params.get("protectionPolicy") == "allow_os_protected_nonextractable"
         ):
             raise RpcError(
-                "hardware-backed device keys are not available on this platform: they need a TPM and tpm2-tools"
+                "hardware-backed device keys are not available on this platform: they need tpm2-tools and a TPM,"
+                " and an emulator counts only on a socket of another user"
             )
         seed = secrets.token_bytes(SEED_BYTES)
         key: DeviceKeyPublicResponse = {

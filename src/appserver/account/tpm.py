@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -32,13 +33,22 @@ class Tpm:
         self._tcti = os.environ.get("TPM2TOOLS_TCTI") or f"device:{_DEVICE}"
 
     def protection(self) -> DeviceKeyProtectionClass | None:
-        """None when there is no TPM. One that is a service, and no device, may be software."""
-        kind, _, device = self._tcti.partition(":")
+        """None when there is no TPM, or this user may be able to read its state, as with an emulator of their own."""
+        library, _, options = self._tcti.partition(":")
         if not shutil.which("tpm2_createprimary"):
             return None
-        if kind != "device":
-            return "os_protected_nonextractable"
-        return "hardware_tpm" if os.access(device or _DEVICE, os.R_OK | os.W_OK) else None
+        match re.sub(r".*libtss2-tcti-|\.so\b.*", "", library):
+            case "device":
+                # An emulator can also sit behind a terminal or a FIFO.
+                device = os.path.realpath(options or _DEVICE)
+                if re.fullmatch(r"/dev/tpm(rm)?\d+", device) and os.access(device, os.R_OK | os.W_OK):
+                    return "hardware_tpm"
+            # The system's broker does not say what is behind it.
+            case "tabrmd" if "bus_type=session" not in options:
+                return "os_protected_nonextractable"
+            case "swtpm" | "mssim" if _is_another_users(options):
+                return "os_protected_nonextractable"
+        return None
 
     async def public_key(self, seed: bytes) -> bytes:
         async with self._derived(seed) as folder:
@@ -67,3 +77,11 @@ class Tpm:
         code, _, errors = await self._run(argv, cwd=str(folder), stdin=stdin)
         if code:
             raise RpcError(f"{argv[0]} failed: {errors.decode(errors='replace').strip()[-500:]}", INTERNAL_ERROR)
+
+
+def _is_another_users(options: str) -> bool:
+    """Whether an emulator's socket belongs to a user whose files are closed to us. Over TCP there is no telling."""
+    with contextlib.suppress(OSError):
+        if socket := re.fullmatch("path=([^,]+)", options):
+            return os.geteuid() not in (0, os.stat(socket[1]).st_uid)
+    return False
