@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from appserver.testing.rig import APPSERVER
+from support.reference import REFERENCE
 
 
 def run(rig, *arguments, **options):
@@ -84,3 +85,33 @@ async def test_help_lists_every_command_and_a_typo_gets_a_suggestion(rig):
     listed = set(re.findall(r"^  ([a-z-]+)  ", run(rig, "--help").stdout.partition("Commands:")[2], re.MULTILINE))
     assert listed >= {"app-server", "doctor", "generate-ts", "login", "logout", "mcp", "plugin", "run", "threads"}
     assert "Did you mean 'plugin'" in run(rig, "plugn").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[tui.effects]\nshimer = true", "config.toml:2:1: unknown configuration field `tui.effects.shimer`"),
+        ("[features]\nmemorys = true", "config.toml:2:1: unknown configuration field `features.memorys`"),
+        ("[profiles.a.tui]\nthem = 1", "unknown configuration field `profiles.a.tui.them`"),
+        (
+            '[mcp_servers.a]\ncommand = "x"\narg = []',
+            "config.toml:3:1: unknown configuration field `mcp_servers.a.arg`",
+        ),
+        ('[[skills.config]]\nname = "a"\nenabled = true\nx = 1', "unknown configuration field `skills.config.0.x`"),
+        ("[browser_use.origins.a]\nx = 1", "unknown configuration field `browser_use.origins.a.x`"),
+        ('desktop.x = 1\nhooks.x = []\nplugins."a@b".x = 1\napps.a.x = 1\notel.span_attributes.x = "y"', ""),
+        ('tui.notifications = true\ntui.keymap.composer.redo = "ctrl-r"\nfeatures.collab = false', ""),
+    ],
+)
+async def test_a_strict_configuration_is_checked_inside_tables(rig, text, said):
+    (rig.home / "config.toml").write_text(f"{text}\n")
+    finished = run(rig, "app-server", "--strict-config", "--disable", "plugins", input="")
+    assert (finished.returncode, said in finished.stderr) == (bool(said), True), finished.stderr
+
+
+async def test_every_feature_of_codex_passes_as_strict(rig):
+    listed = subprocess.run([*REFERENCE, "features", "list"], env=rig.env, capture_output=True, text=True, check=True)
+    names = re.findall(r"^\w+(?= )", listed.stdout, re.MULTILINE)
+    (rig.home / "config.toml").write_text("".join(f"features.{name} = false\n" for name in names))
+    finished = run(rig, "app-server", "--strict-config", input="")
+    assert (len(names) > 100, finished.returncode) == (True, 0), finished.stderr

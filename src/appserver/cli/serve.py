@@ -45,7 +45,7 @@ def serve(
     # The flag may come before `app-server`, and more pairs after it.
     strict_config |= bool(context.parent and context.parent.params["strict_config"])
     if strict_config and context.invoked_subcommand != "app-server":
-        from appserver.config.warnings import check_strictly
+        from appserver.config.strict import check_strictly
         from appserver.runtime.app import App
 
         check_strictly(App(overrides=overrides))

@@ -67,10 +67,10 @@ def read_table(path: str, shape: Shape) -> tuple[Table, Table]:
     try:
         return written, checked(written, shape, os.path.dirname(path))
     except WrongValue as error:
-        raise ConfigError(str(error), path, _line_of(error.path, text)) from None
+        raise ConfigError(str(error), path, line_of(error.path, text)) from None
 
 
-def _line_of(path: KeyPath, text: str) -> int | None:
+def line_of(path: KeyPath, text: str) -> int | None:
     """tomli keeps no positions, so this finds the shortest beginning of the file that holds the key."""
     lines = text.removeprefix("\ufeff").split("\n")
     mentions = [number for number, line in enumerate(lines) if path and path[-1] in line]

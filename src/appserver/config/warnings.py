@@ -11,7 +11,6 @@ from appserver.config.projects import USER_ONLY_KEYS, find_project
 from appserver.config.rules import RuleStore
 from appserver.config.shapes import CONFIG
 from appserver.config.store import ConfigStore
-from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
     from appserver.config.settings import Config, Layer
@@ -55,13 +54,6 @@ def configuration_warnings(app: App, cwd: str) -> list[ConfigWarningNotification
     return warnings
 
 
-def check_strictly(app: App) -> None:
-    """Raises for a configuration that is invalid, or has a top-level key that we do not know."""
-    for layer in app.get(ConfigStore).load(os.getcwd()).layers:
-        if unknown := _unknown(layer):
-            raise RpcError(f"unknown configuration field `{unknown[0]}` in {_place(layer)}")
-
-
 def untrusted_reason(app: App, root: str) -> str:
     path = app.get(ConfigStore).path
     return f"To load project-local config, hooks, and exec policies, add {root} as a trusted project in {path}."
@@ -87,14 +79,10 @@ def _place(layer: Layer) -> str:
     return str(layer.source.get("file") or layer.source.get("dotCodexFolder") or "the command line")
 
 
-def _unknown(layer: Layer) -> list[str]:
-    return sorted(layer.values.keys() - CONFIG.keys())
-
-
 def _ignored(config: Config) -> Iterable[str]:
     for layer in config.layers:
         place = _place(layer)
-        if unknown := _unknown(layer):
+        if unknown := sorted(layer.values.keys() - CONFIG.keys()):
             yield f"Ignoring unrecognized settings in {place}: `{'`, `'.join(unknown)}`. Check for typos."
         if layer.source["type"] == "project" and (refused := sorted(layer.written.keys() & USER_ONLY_KEYS)):
             yield f"Ignoring settings in {place} that only the user's config.toml may hold: `{'`, `'.join(refused)}`."
