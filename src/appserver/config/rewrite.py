@@ -126,9 +126,7 @@ def _elements(draft: Draft, sections: list[Section], old: list[Table], new: list
     sources = origins(old, new)
     for was in set(range(len(old))) - {each.was for each in sources}:
         _remove_sections(draft, elements[was])
-    # A section's comments begin where the section before it ends.
-    before = {each: previous for previous, each in itertools.pairwise(outline.sections(text))}
-    at = outline.section_end(text, before[sections[0]])
+    at = outline.section_start(text, sections[0])
     for (source, stays), value in zip(sources, new, strict=True):
         if source is None:
             _add_tables(draft, at, path, [value])
@@ -136,7 +134,7 @@ def _elements(draft: Draft, sections: list[Section], old: list[Table], new: list
             _table(draft, path, elements[source], [], old[source], value)
             at = outline.section_end(text, elements[source][-1])
         else:
-            spans = [(outline.section_end(text, before[s]), outline.section_end(text, s)) for s in elements[source]]
+            spans = [(outline.section_start(text, s), outline.section_end(text, s)) for s in elements[source]]
             apart = Draft("".join(text[start:end] for start, end in spans), draft.newline)
             _table(apart, path, outline.sections(apart.text)[1:], [], old[source], value)
             draft.insert(at, str(apart), is_table=True)

@@ -149,6 +149,7 @@ CONFIG |= keys(
 )
 CONFIG["profiles"] = {"*": dict(CONFIG)}
 
+_KINDS: dict[type, type] = {set: str, Path: str, Word: str, Count: int}
 _NAMES: dict[type, str] = {
     str: "a string",
     bool: "a boolean",
@@ -163,23 +164,23 @@ def checked(value: Any, shape: Shape, folder: str | None, path: KeyPath = (), de
     """`value`, with its paths made absolute from `folder` when there is one. A shape of None takes anything."""
     if depth > MAX_DEPTH:
         raise WrongValue(f"more than {MAX_DEPTH} levels of nesting", path[:1])
-    if value is None or (type(value) is int and not -(1 << 63) <= value < 1 << 63):
+    kind = type(value)
+    if value is None or (kind is int and not -(1 << 63) <= value < 1 << 63):
         raise WrongValue("a value that TOML cannot hold", path)
-    if shape is not None:
+    if shape is not None and _kind(shape) is not kind:
         choices = shape if isinstance(shape, tuple) else (shape,)
-        shape = next((choice for choice in choices if _kind(choice) is type(value)), None)
+        shape = next((choice for choice in choices if _kind(choice) is kind), None)
         if shape is None:
             expected = " or ".join(_NAMES[_kind(choice)] for choice in choices)
-            raise WrongValue(f"invalid type: {_NAMES.get(type(value), 'a date')}, expected {expected}", path)
-    if isinstance(value, dict):
-        fields = shape or {}
-        return {
-            key: checked(each, fields.get(key, fields.get("*")), folder, (*path, key), depth + 1)
-            for key, each in value.items()
-        }
-    if isinstance(value, list):
+            raise WrongValue(f"invalid type: {_NAMES.get(kind, 'a date')}, expected {expected}", path)
+    if kind is dict:
+        fields, table = shape or {}, {}
+        for key, each in value.items():
+            table[key] = checked(each, fields.get(key, fields.get("*")), folder, (*path, key), depth + 1)
+        return table
+    if kind is list:
         return [checked(each, shape and shape[0], folder, path, depth + 1) for each in value]
-    if isinstance(shape, set) and value not in shape:
+    if type(shape) is set and value not in shape:
         raise WrongValue(f"unknown variant `{value}`, expected one of `{'`, `'.join(sorted(shape))}`", path)
     if shape is Word and not value:
         raise WrongValue("an empty string", path)
@@ -193,8 +194,5 @@ def absolute(path: str, folder: str) -> str:
 
 
 def _kind(shape: Shape) -> type:
-    if isinstance(shape, set) or shape in (Path, Word):
-        return str
-    if isinstance(shape, type):
-        return int if shape is Count else shape
-    return type(shape)
+    named: type = shape if type(shape) is type else type(shape)
+    return _KINDS.get(named, named)

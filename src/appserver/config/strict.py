@@ -45,8 +45,10 @@ def _unknown(value: Any, path: KeyPath, pattern: KeyPath, known: Known) -> Itera
     """`pattern` is `path` as `known` spells it."""
     pattern = () if pattern == ("profiles", "*") else pattern
     names = known.get(pattern)
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+    if isinstance(value, list) and names is None:
+        value = {str(at): each for at, each in enumerate(value)}
+    for key, each in value.items() if isinstance(value, dict) else ():
         if names is None or key in names:
-            yield from _unknown(each, (*path, str(key)), (*pattern, "*" if names is None else key), known)
-        elif isinstance(value, dict):
+            yield from _unknown(each, (*path, key), (*pattern, "*" if names is None else key), known)
+        else:
             yield (*path, key)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 def diagnostics(ctx: Context, params: ServerDiagnosticsParams) -> ServerDiagnosticsResponse:
     """Report the server's memory, and counts of its requests, threads, tasks and descriptors."""
     app, resident = ctx.app, None
-    with contextlib.suppress(FileNotFoundError), open("/proc/self/statm") as file:
-        resident = int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(FileNotFoundError), open("/proc/self/statm", "rb", buffering=0) as file:
+        resident = int(file.read(200).split()[1]) * os.sysconf("SC_PAGE_SIZE")
     queued = app.get(Scheduler).waiting()
     gauges = {
         "app.connections": len(app.peers),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,19 +31,27 @@ def origins(old: list[Any], new: list[Any]) -> list[Origin]:
         found = _in_order(before, after)
     for traits in (_whole, _parts):
         taken = set(found.values())
-        holders: dict[bytes, list[int]] = {}
+        holders: dict[bytes, deque[int]] = defaultdict(deque)
         for was in (was for was in range(len(old)) if was not in taken):
             for trait in traits(old[was]):
-                holders.setdefault(trait, []).append(was)
+                holders[trait].append(was)
         for at in (at for at in range(len(new)) if at not in found):
-            shared = Counter(was for trait in traits(new[at]) for was in holders.get(trait, ()) if was not in taken)
-            for found[at], _ in shared.most_common(1):
-                taken.add(found[at])
+            shared = Counter(was for trait in traits(new[at]) for was in _first_free(holders[trait], taken))
+            for was, _ in shared.most_common(1):
+                found[at] = was
+                taken.add(was)
     for at in range(len(new)):
         if at not in found and (was := found.get(at - 1, len(old)) + 1 if at else 0) < len(old) and was not in taken:
             found[at] = was
     staying = _in_order(range(len(old)), [found.get(at) for at in range(len(new))])
     return [Origin(found.get(at), at in staying) for at in range(len(new))]
+
+
+def _first_free(candidates: deque[int], taken: set[int]) -> list[int]:
+    """Only a few, so that the time does not grow with the square of an array whose elements are alike."""
+    while candidates and candidates[0] in taken:
+        candidates.popleft()
+    return [was for was in itertools.islice(candidates, 16) if was not in taken]
 
 
 def _in_order(old: Sequence[Any], new: Sequence[Any]) -> dict[int, int]:

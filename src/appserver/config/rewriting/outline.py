@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class Section(NamedTuple):
     is_element: bool
     start: int
     body: int
+    previous_body: int
 
 
 def line_start(text: str, at: int) -> int:
@@ -50,13 +52,13 @@ def next_line(text: str, at: int) -> int:
 
 
 def sections(text: str) -> list[Section]:
-    found, at = [Section((), False, 0, 0)], 0
+    found, at = [Section((), False, 0, 0, 0)], 0
     while (at := _match(_TO_BRACKET, text, at).end()) < len(text):
         if text[(start := line_start(text, at)) : at].strip():
             at = _value_end(text, at)
         else:
             header = _match(_HEADER, text, at)
-            found.append(Section(_steps(header[2]), header[1] == "[[", start, at := header.end()))
+            found.append(Section(_steps(header[2]), header[1] == "[[", start, at := header.end(), found[-1].body))
     return found
 
 
@@ -103,6 +105,11 @@ def section_end(text: str, section: Section) -> int:
     return following if following == len(text) else comments_above(text, line_start(text, following), end)
 
 
+def section_start(text: str, section: Section) -> int:
+    """With the comments right above it."""
+    return section_end(text, section._replace(body=section.previous_body))
+
+
 def _value_end(text: str, at: int) -> int:
     if text[at] not in "[{":
         return _match(_SCALAR, text, at).end()
@@ -112,6 +119,7 @@ def _value_end(text: str, at: int) -> int:
     return at + 1
 
 
+@functools.lru_cache(4096)
 def _steps(key: str) -> KeyPath:
     return tuple([_unquoted(step) if step[0] in "\"'" else step for step in _KEY_STEP.findall(key)])
 
