@@ -258,3 +258,17 @@ async def test_nothing_is_loaded_or_asked_without_an_account_or_the_feature(rig,
     imported = (rig.root / "stderr.log").read_text()
     assert ("appserver.agent.roster" in imported, "appserver.extensions" in imported) == (True, False)
     assert [each.path for each in model.received] == ["/v1/responses"]
+
+
+async def test_a_model_that_searches_for_tools_has_to_find_those_of_apps(rig, hosted, model):
+    hosted.tools.append(app_tool("cal", "add"))
+    server = await start(rig, hosted, '[apps.cal]\nomit_tools_from = ["deferred"]')
+    search = {"type": "tool_search_call", "call_id": "s", "execution": "client", "arguments": {"query": "read mail"}}
+    model.will(
+        respond([{"type": "response.output_item.done", "output_index": 0, "item": search}]),
+        respond(call("_read", {}, MAIL)),
+    )
+    [item] = mcp_items(await server.turn(await server.thread(model="gpt-5.5")))
+    assert (offered(model.requests[0]), item["status"]) == ({"mcp__codex_apps__cal": ["_add"]}, "completed")
+    [found] = [each for each in model.requests[1]["input"] if each.get("type") == "tool_search_output"]
+    assert "_read" in offered(found)[MAIL]

@@ -8,6 +8,7 @@ from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond
 from support.mcp_setup import SAMPLE, mcp_items, offered, stdio, use
 from support.node import NODE, install
+from support.turns import PNG
 
 NS = "mcp__s"
 
@@ -75,7 +76,7 @@ async def test_progress_images_questions_timeouts_and_new_tools(rig, model):
     await server.event("turn/completed")
     colour, picture, _ = model.tool_outputs()
     assert colour == "teal"
-    assert picture[1] == {"type": "input_image", "image_url": "data:image/png;base64,iVBORw=="}
+    assert picture[1] == {"type": "input_image", "image_url": PNG}
 
     model.will(respond(call("slow", {"seconds": 600}, NS)))
     [item] = mcp_items(await server.turn(thread))

@@ -156,3 +156,15 @@ async def test_nothing_of_a_project_runs_until_the_user_trusts_it(rig, server):
         await server("plugin/list", {"cwds": [str(rig.cwd)]})
         await server.turn(await server.thread(sandbox="read-only", config={"bypass_hook_trust": True}))
         assert sorted(each.name.removeprefix("ran-") for each in rig.root.glob("ran-*")) == ran
+
+
+@pytest.mark.differs("Codex follows these links")
+@pytest.mark.parametrize("link", ["", "/.codex-plugin", "/.codex-plugin/plugin.json"])
+async def test_a_list_shows_nothing_of_a_manifest_outside_the_marketplace(rig, server, link):
+    marketplace(rig.cwd, "demo", "good")
+    write(rig.root / "outside", plugin_files("demo", "6.6.6", interface={"displayName": "Private"}))
+    os.rename(f"{rig.cwd}/plugins/demo{link}", rig.root / "replaced")
+    os.symlink(f"{rig.root}/outside{link}", f"{rig.cwd}/plugins/demo{link}")
+    [shop] = (await server("plugin/list", {"cwds": [str(rig.cwd)]}))["marketplaces"]
+    assert [(each["name"], each["localVersion"]) for each in shop["plugins"]] == [("demo", None), ("good", "1.0.0")]
+    assert "Private" not in str(shop)

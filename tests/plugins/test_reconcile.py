@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sys
 import tarfile
@@ -5,7 +6,7 @@ import tarfile
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing import respond, shell
+from appserver.testing import respond, shell, stall, text
 from support.hook_setup import group, recorded, recorder, trust_all
 from support.plugin_service import bundle
 from support.plugins import HOOKS, MANIFEST, cli, marketplace, plugin_files, seen_by_model, skill_names, write
@@ -207,3 +208,17 @@ async def test_hooks_reload_within_a_turn(rig, server, model):
     model.will(turning(False, "echo unseen"), turning(True, "echo seen"))
     assert (await server.turn(await server.thread()))["status"] == "completed"
     assert [given["tool_input"]["command"] for given in recorded(rig)] == ["echo seen"]
+
+
+@pytest.mark.differs("Codex loads a turn's hooks as it begins")
+async def test_the_first_plugins_hooks_guard_the_turn_that_is_running(rig, server, model):
+    path, installed = marketplace(rig.user, "demo"), asyncio.Event()
+    write(rig.user / "plugins/demo", {"hooks/hooks.json": {"hooks": {"PreToolUse": [group(recorder(rig))]}}})
+    model.will(stall(text("wait"), until=installed, then=[shell("true")]))
+    await server.begin(await server.thread())
+    await server.event("item/agentMessage/delta")
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+    await trust_all(server)
+    installed.set()
+    await server.event("turn/completed")
+    assert [given["tool_input"] for given in recorded(rig)] == [{"command": "true"}]

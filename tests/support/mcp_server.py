@@ -1,5 +1,6 @@
 """An MCP server built with the official SDK. With no argument it speaks stdio; `http` and `oauth` print their port."""
 
+import base64
 import os
 import secrets
 import socket
@@ -15,6 +16,7 @@ from mcp.shared.auth import OAuthToken
 from mcp_types import ToolAnnotations
 from pydantic import BaseModel
 
+DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
 READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -89,7 +91,7 @@ def build(**options):
 
     @server.tool(annotations=READS, structured_output=False)
     def picture():
-        return ["a dot", Image(data=b"\x89PNG", format="png")]
+        return ["a dot", Image(data=base64.b64decode(DOT), format="png")]
 
     @server.tool(annotations=READS, structured_output=False)
     async def slow(seconds: float, ctx: Context) -> str:

@@ -64,6 +64,7 @@ async def run_calls(turn: TurnRun, tools: Toolbox, calls: list[ToolCall]) -> Non
 async def _call(turn: TurnRun, tool: Tool | None, call: ToolCall) -> ToolOutput:
     if tool is None or tool.run is None or call.is_search != (tool.spec["type"] == "tool_search"):
         return f"unsupported call: {call.name}"
+    turn.enlist_newcomers()
     running_call.set(running := RunningCall(call))
     try:
         if call.is_search:

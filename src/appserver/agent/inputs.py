@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
 
 if TYPE_CHECKING:
+    from appserver.agent.tool import ToolOutput
     from appserver.protocol.user_input import UserInput
     from appserver.providers.conversation import Item
 
@@ -56,6 +57,22 @@ def _part(given: Any, cwd: str) -> dict[str, Any]:
         case _:
             text = "[The user attached audio, which you cannot hear.]"
     return {"type": "input_text", "text": text}
+
+
+def fitted_output(output: ToolOutput) -> ToolOutput:
+    """A tool's output, with its images treated as the user's are. It blocks."""
+    return list(map(_fitted, output)) if isinstance(output, list) else output
+
+
+def _fitted(part: dict[str, Any]) -> dict[str, Any]:
+    if part["type"] != "input_image" or not str(part.get("image_url")).startswith("data:"):
+        return part
+    from appserver.agent import images
+
+    try:
+        return part | {"image_url": images.from_url(part["image_url"], part.get("detail"))}
+    except (OSError, ValueError) as error:
+        return {"type": "input_text", "text": f"[The tool gave an image that cannot be read: {error}]"}
 
 
 def _image_source(given: Any, cwd: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.agent.calls import run_calls, toolbox
-from appserver.agent.inputs import has_images, model_message
+from appserver.agent.inputs import fitted_output, has_images, model_message
 from appserver.agent.request import model_request
 from appserver.agent.sampling import sample
 from appserver.agent.tool import specs
@@ -41,8 +41,10 @@ async def converse(turn: TurnRun) -> None:
                 raise
             if calls is None or calls:
                 await run_calls(turn, tools, calls or [])
+                turn.enlist_newcomers()
                 await _take_inbox(turn)
             elif not await _take_inbox(turn):
+                turn.enlist_newcomers()
                 go_on = [await capability.before_stop(turn) for capability in turn.capabilities]
                 if not await _take_inbox(turn) and not any(go_on):
                     return
@@ -62,7 +64,8 @@ async def _take_inbox(turn: TurnRun) -> bool:
         if inputs and not all([await capability.before_input(turn, inputs) for capability in turn.capabilities]):
             turn.inbox.popleft()
             continue
-        item = await asyncio.to_thread(_for_model, turn, message) if has_images(inputs) else _for_model(turn, message)
+        is_slow = has_images(inputs) or (message.tool_output and isinstance(message.tool_output["output"], list))
+        item = await asyncio.to_thread(_for_model, turn, message) if is_slow else _for_model(turn, message)
         _record(turn, turn.inbox.popleft(), item)
         taken = True
         if inputs:
@@ -74,7 +77,7 @@ async def _take_inbox(turn: TurnRun) -> bool:
 
 def _for_model(turn: TurnRun, message: UserMessage) -> Item | None:
     if given := message.tool_output:
-        output = unasked_output(given["name"], given["output"], given["namespace"])
+        output = unasked_output(given["name"], fitted_output(given["output"]), given["namespace"])
         return output | {"retain": True} if given.get("retain") else output
     return model_message(message.inputs, turn.settings.cwd) if message.inputs else None
 

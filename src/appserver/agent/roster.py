@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import load
+from appserver.config.document import ConfigError
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
 from appserver.config.store import ConfigStore
 from appserver.threads.user_state import UserState
@@ -102,6 +103,16 @@ def capabilities(thread: LiveThread, config: Config, settings: Settings) -> list
 
 
 _EAGER = ("appserver.extensions.hooks.capability:Hooks", "appserver.extensions.mcp.capability:McpTools")
+
+
+def newcomers(thread: LiveThread, present: list[Capability]) -> list[Capability]:
+    """The extensions that have come into use since a turn began with `present`."""
+    names = {f"{type(each).__module__}:{type(each).__name__}" for each in present}
+    try:
+        config = thread.config()
+    except ConfigError:
+        return []
+    return [thread.get(load(name)) for name in _EAGER if name not in names and ROSTER[name](thread, config)]
 
 
 def required_servers(

@@ -114,6 +114,10 @@ class TurnRun:
         if capability not in self.capabilities:
             self.capabilities = [capability, *self.capabilities] if first else [*self.capabilities, capability]
 
+    def enlist_newcomers(self) -> None:
+        """Hooks judge a call before automatic review does, so these go first."""
+        self.capabilities = [*roster.newcomers(self.thread, self.capabilities), *self.capabilities]
+
     def retune(self, settings: Settings) -> None:
         """Changes the settings of this turn alone, from its next step on."""
         self.provider = Provider(self.app, self.config, settings.provider, settings.model)

@@ -56,5 +56,10 @@ def strings(value: object) -> list[str]:
 
 
 def is_inside(path: str, root: str) -> bool:
-    """Also after following links."""
-    return f"{os.path.realpath(path)}/".startswith(os.path.join(os.path.realpath(root), ""))
+    """Also after following links. Resolving every name is slow, and is needed only past a link or a `..`."""
+    above = path
+    while len(above) > len(root) and not above.endswith("/..") and not os.path.islink(above):
+        above = above.rpartition("/")[0]
+    return (bool(root) and above == root) or f"{os.path.realpath(path)}/".startswith(
+        os.path.join(os.path.realpath(root), "")
+    )

@@ -11,7 +11,7 @@ MAX_YAML_CHARS = 64 << 10
 _MAX_OPENINGS = 2000
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?\n)??[ \t]*---[ \t]*(?:\n|\Z)", re.DOTALL)
 _PLAIN_LINE = re.compile(r"([\w-]+): +([^\W_].*)")
-_PROSE_LINE = re.compile(r"^( *[\w-]+:) +([^\s'\"|>].*?)(?: +#.*)?$", re.MULTILINE)
+_PROSE_LINE = re.compile(r"^( *[\w-]+:) +([^\s'\"|>].*?)(?:[ \t]+#.*)?$", re.MULTILINE)
 
 
 def split(text: str) -> tuple[Json | None, str]:
@@ -26,10 +26,10 @@ def parse_yaml(text: str) -> Json:
         len(text) > _MAX_OPENINGS and sum(map(text.count, "[{?")) + text.count("- ") > _MAX_OPENINGS
     ):
         raise ValueError(f"invalid YAML: over {MAX_YAML_CHARS} characters or {_MAX_OPENINGS} collections and items")
-    # Most headers are a few plain lines, and a list of skills reads hundreds.
+    # Most headers are a few plain lines, and a list of skills reads hundreds. YAML has rules for tabs and breaks.
     lines = [_PLAIN_LINE.fullmatch(line) for line in text.split("\n") if line]
-    if all(lines) and " #" not in text:
-        return {line[1]: line[2].rstrip() for line in lines if line}
+    if all(lines) and " #" not in text and text.replace("\n", "").isprintable():
+        return {line[1]: line[2].rstrip(" ") for line in lines if line}
     import yaml
 
     failure = None

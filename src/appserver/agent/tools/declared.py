@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.capability import Capability
-from appserver.agent.inputs import is_remote
+from appserver.agent.inputs import fitted_output, is_remote
 from appserver.agent.tool import Tool, ToolCall, ToolOutput
 from appserver.protocol.errors import RpcError
 from appserver.runtime.clock import now_ms
@@ -141,7 +142,9 @@ async def _call(turn: TurnRun, call: ToolCall) -> ToolOutput:
     for each in answer["contentItems"]:
         kind, key, given_key = _PARTS[each["type"]]
         parts.append({"type": kind, key: each[given_key]})
-    return "\n".join(part["text"] for part in parts) if all("text" in part for part in parts) else parts
+    if all("text" in part for part in parts):
+        return "\n".join(part["text"] for part in parts)
+    return await asyncio.to_thread(fitted_output, parts)
 
 
 def _failure(reason: str) -> dict[str, Any]:

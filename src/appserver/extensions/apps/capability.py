@@ -43,7 +43,7 @@ class AppTools(Capability):
 
     async def tools(self, turn: TurnRun) -> Sequence[Tool]:
         server, apps = await self._offered(turn)
-        return [tool for name, tools in apps.items() for tool in _offer(server, name, tools)] if server else ()
+        return [tool for name, tools in apps.items() for tool in _offer(turn, server, name, tools)] if server else ()
 
     async def _offered(self, turn: TurnRun) -> tuple[Server | None, dict[str, list[AppTool]]]:
         """The tools by namespace. Only an account whose tools were never listed is waited for, and only once."""
@@ -59,12 +59,18 @@ class AppTools(Capability):
                 await asyncio.wait_for(server.settled.wait(), grace_seconds(config))
         apps: dict[str, list[AppTool]] = {}
         for tool in catalog.tools(account) or ():
-            omitted = config.get("apps", tool.app_id, "omit_tools_from", default=())
-            if is_for_model(tool.listed) and tool.is_enabled(config) and "direct" not in omitted:
+            if is_for_model(tool.listed) and tool.is_enabled(config) and _surface(turn, tool.app_id):
                 apps.setdefault(tool.app_id, []).append(tool)
         labels = _distinct({app_id: slug(tools[0].app_name or app_id, "_") for app_id, tools in apps.items()})
         names = namespaces(f"{APPS_SERVER}__{label}" for label in labels)
         return server, dict(zip(names.values(), apps.values(), strict=True))
+
+
+def _surface(turn: TurnRun, app_id: str) -> str | None:
+    """As in Codex, a model that is trained to search for tools has to find them."""
+    surfaces = ("deferred", "direct") if turn.provider.has_tool_search(turn.settings.model) else ("direct",)
+    omitted = turn.config.get("apps", app_id, "omit_tools_from", default=())
+    return next((surface for surface in surfaces if surface not in omitted), None)
 
 
 def _distinct(short_names: dict[str, str]) -> list[str]:
@@ -79,9 +85,10 @@ def _short_name(tool: AppTool) -> str:
     return next((short for short in shortened if short and short != name), name)
 
 
-def _offer(server: Server, namespace: str, tools: list[AppTool]) -> Iterator[Tool]:
+def _offer(turn: TurnRun, server: Server, namespace: str, tools: list[AppTool]) -> Iterator[Tool]:
     names = tool_names(namespace, _distinct({tool.name: _short_name(tool) for tool in tools}))
     about = tools[0].app_description or f"Tools of the app {tools[0].app_name or tools[0].app_id}."
+    deferred = _surface(turn, tools[0].app_id) == "deferred"
     for tool, name in zip(tools, names.values(), strict=True):
         function, parallel = function_of(name, with_paths_for_files(tool.listed)), hint(tool.listed, "readOnlyHint")
-        yield Tool(function, partial(call_app_tool, server, tool), bool(parallel), namespace, about)
+        yield Tool(function, partial(call_app_tool, server, tool), bool(parallel), namespace, about, deferred)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from appserver.agent.inputs import fitted_output
 from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput, function, running_call
 from appserver.config.tables import lookup
 from appserver.extensions.mcp.approval import Approvals, Terms, hint
@@ -50,7 +51,8 @@ async def shown(
         if len(whole := as_text(item["result"])) > MAX_STORED_RESULT_BYTES:
             content = [{"type": "text", "text": abridge(whole, MAX_STORED_RESULT_BYTES)}]
             item["result"] = {"content": content, "structuredContent": None, "_meta": None}
-        return model_output(result, 4 * (tokens or turn.config.get("tool_output_token_limit", default=10_000)))
+        output = model_output(result, 4 * (tokens or turn.config.get("tool_output_token_limit", default=10_000)))
+        return output if isinstance(output, str) else await asyncio.to_thread(fitted_output, output)
     except McpError as error:
         item["error"] = {"message": error.message}
         raise ToolError(error.message) from None

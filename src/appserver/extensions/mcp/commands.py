@@ -16,16 +16,21 @@ from appserver.config.edit import Edit, edit_config
 from appserver.config.store import ConfigStore
 from appserver.config.tables import lookup, merge
 from appserver.extensions.mcp import listing
+from appserver.extensions.mcp.auth_status import auth_status, find_authority
 from appserver.extensions.mcp.callback import callback_url
 from appserver.extensions.mcp.credentials import TokenStore
-from appserver.extensions.mcp.pool import configured_for
 from appserver.extensions.mcp.sdk import load_sdk
-from appserver.extensions.mcp.spec import Json, ServerSpec, named
-from appserver.extensions.mcp.status import auth_status, find_authority
+from appserver.extensions.mcp.spec import Json, ServerSpec, configured_servers, named
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
+    from appserver.config.settings import Config
     from appserver.runtime.app import App
+
+
+def _configured(app: App) -> tuple[Config, dict[str, ServerSpec]]:
+    config = app.get(ConfigStore).load(app.folder())
+    return config, configured_servers(app, config)
 
 
 def _print_json(value: object) -> None:
@@ -33,7 +38,7 @@ def _print_json(value: object) -> None:
 
 
 async def list_servers(app: App, as_json: bool) -> None:
-    specs = configured_for(app, None)[1].values()
+    specs = _configured(app)[1].values()
     statuses: list[str] = await asyncio.gather(*(auth_status(app, spec) for spec in specs))
     servers = list(zip(specs, statuses, strict=True))
     if as_json:
@@ -44,7 +49,7 @@ async def list_servers(app: App, as_json: bool) -> None:
 
 
 async def show(app: App, name: str, as_json: bool) -> None:
-    spec = named(configured_for(app, None)[1], name)
+    spec = named(_configured(app)[1], name)
     if as_json:
         _print_json(listing.as_json(spec))
     else:
@@ -87,7 +92,7 @@ async def remove(app: App, name: str) -> None:
 
 
 async def log_in(app: App, name: str, scopes: list[str] | None, registration: str | None, *, browser: bool) -> None:
-    config, specs = configured_for(app, None)
+    config, specs = _configured(app)
     spec, loop = named(specs, name), asyncio.get_running_loop()
     await load_sdk(app)
     from appserver.extensions.mcp.login import Login
@@ -113,7 +118,7 @@ async def log_in(app: App, name: str, scopes: list[str] | None, registration: st
 
 
 async def log_out(app: App, name: str) -> None:
-    spec, store = named(configured_for(app, None)[1], name), app.get(TokenStore)
+    spec, store = named(_configured(app)[1], name), app.get(TokenStore)
     if store.get(spec):
         await store.put(spec, None)
         print(f"Removed OAuth credentials for '{name}'.")

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from appserver.extensions.mcp.credentials import TokenStore
+from appserver.extensions.mcp.auth_status import auth_status
 from appserver.extensions.mcp.pool import borrowed
-from appserver.extensions.mcp.sdk import load_sdk
 from appserver.extensions.mcp.server import Server
 from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 
 if TYPE_CHECKING:
-    from appserver.extensions.mcp.oauth import Authority
-    from appserver.protocol.mcp import McpAuthStatus, McpServerStatus
+    from appserver.protocol.mcp import McpServerStatus
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
 
-_DISCOVERY_SECONDS = 5
 _INFO = ("name", "title", "version", "description", "icons", "websiteUrl")
 _TOOL = ("name", "title", "description", "inputSchema", "outputSchema", "annotations", "icons", "_meta")
 _RESOURCE = ("annotations", "description", "mimeType", "name", "size", "title", "uri", "icons", "_meta")
@@ -28,27 +24,6 @@ _TEMPLATE = ("annotations", "uriTemplate", "name", "title", "description", "mime
 
 def only(value: Json, keys: tuple[str, ...]) -> Any:
     return {key: value[key] for key in keys if value.get(key) is not None}
-
-
-async def find_authority(app: App, spec: ServerSpec) -> Authority | None:
-    await load_sdk(app)
-    from appserver.extensions.mcp.oauth import discover, new_client
-
-    async with asyncio.timeout(_DISCOVERY_SECONDS), await new_client() as client:
-        return await discover(client, spec)
-
-
-async def auth_status(app: App, spec: ServerSpec) -> McpAuthStatus:
-    if not spec.url or not spec.enabled:
-        return "unsupported"
-    if spec.has_own_token:
-        return "bearerToken"
-    try:
-        if app.get(TokenStore).get(spec):
-            return "oAuth"
-        return "notLoggedIn" if await find_authority(app, spec) else "unsupported"
-    except Exception:
-        return "unknown"
 
 
 async def server_status(app: App, thread: LiveThread | None, spec: ServerSpec, *, full: bool) -> McpServerStatus:

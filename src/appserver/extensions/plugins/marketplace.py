@@ -104,8 +104,8 @@ def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -
         folder = source["path"]
         stamps[folder] = stamp(folder)
         try:
-            manifest = local_manifest(folder, fallback)
-        except ValueError:
+            manifest = checked_manifest(contained_folder(folder, root), None, fallback)
+        except RpcError:
             manifest = None
         for path in [manifest.path] if manifest and manifest.path else [f"{folder}/{each}" for each in MANIFESTS]:
             stamps[path] = stamp(path)
@@ -125,14 +125,10 @@ def contained_folder(folder: str, root: str) -> str:
     return folder
 
 
-def local_manifest(folder: str, fallback: Json | None) -> Manifest | None:
-    """A manifest made of `fallback` has no path. Raises ValueError."""
-    return load_manifest(folder) or (Manifest(folder, "", fallback) if fallback else None)
-
-
 def checked_manifest(folder: str, name: str | None = None, fallback: Json | None = None) -> Manifest:
+    """A manifest made of `fallback` has no path."""
     try:
-        manifest = local_manifest(folder, fallback)
+        manifest = load_manifest(folder) or (Manifest(folder, "", fallback) if fallback else None)
     except ValueError as error:
         raise RpcError(str(error)) from None
     if not manifest:
