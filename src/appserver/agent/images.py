@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import zlib
 
 import pybase64
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -12,7 +13,9 @@ MAX_FILE_BYTES = 64 << 20
 MAX_SIDE = 2048
 # Anthropic takes 5 MiB of base64, and others take more.
 MAX_SENT_BYTES = (5 << 20) * 3 // 4
+_MAX_NOTES = 1000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def from_file(path: str, detail: str | None = None) -> str:
@@ -26,8 +29,20 @@ def from_url(url: str, detail: str | None = None) -> str:
     return _fitted(pybase64.b64decode(url.partition(",")[2]), "its data", detail)
 
 
+def _without_damaged_notes(png: bytes) -> bytes:
+    """Viewers skip an optional chunk whose checksum is wrong, such as a colour profile. Pillow refuses the file."""
+    kept, start = [_PNG], len(_PNG)
+    while len(kept) < _MAX_NOTES and (kind := png[start + 4 : start + 8]).isalpha() and kind != b"IDAT":
+        chunk = png[start : start + 12 + int.from_bytes(png[start : start + 4])]
+        is_whole = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        kept.append(chunk if is_whole or kind[:1].isupper() else b"")
+        start += len(chunk)
+    return png if all(kept) else b"".join([*kept, png[start:]])
+
+
 def _fitted(data: bytes, name: str, detail: str | None) -> str:
     """A picture that fits keeps its bytes."""
+    data = _without_damaged_notes(data) if data.startswith(_PNG) else data
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             image.load()

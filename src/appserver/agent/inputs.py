@@ -59,7 +59,7 @@ def _part(given: Any, cwd: str) -> dict[str, Any]:
     return {"type": "input_text", "text": text}
 
 
-def fitted_output(output: ToolOutput) -> ToolOutput:
+def fitted_output(output: str | list[Any]) -> ToolOutput:
     """A tool's output, with its images treated as the user's are. It blocks."""
     return list(map(_fitted, output)) if isinstance(output, list) else output
 
