@@ -200,7 +200,14 @@ async def test_commands_leave_no_descriptor_open(rig, server):
                 with contextlib.suppress(RpcError):
                     common = {"command": ["true"], "processId": "p", "sandboxPolicy": {"type": policy}}
                     await server("command/exec", common | params)
-        return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+        # The search for strays that follows a kill has files of /proc open for a moment.
+        async with asyncio.timeout(10):
+            while True:
+                with contextlib.suppress(FileNotFoundError):
+                    targets = [*map(os.readlink, Path(f"/proc/{server.process.pid}/fd").iterdir())]
+                    if not any(target.startswith("/proc") for target in targets):
+                        return len(targets)
+                await asyncio.sleep(0.02)
 
     assert await every_ending() == await every_ending()
     assert os.listdir(rig.cwd) == []
@@ -220,3 +227,34 @@ process.Processes(None).spawn(["sh", "-c", "trap '' HUP; {sleeper} &"], {options
     await until(sleeper.count, seconds=30)
     await parent.communicate(b"")
     await until(lambda: not sleeper.count())
+
+
+@pytest.mark.differs("Codex leaves what has moved to another group")
+async def test_a_kill_finds_what_has_left_all_but_one_tie(server):
+    sleeper, api = Sleeper(), Api(server, "process")
+    by_parent, by_mark = f"env -i setsid {sleeper} &", f"(setsid {sleeper} &);"
+    by_session = f"env -i bash -c 'set -m; {sleeper} &';"
+    api.start(f"exec >/dev/null 2>&1; {by_parent} {by_mark} {by_session} wait", timeoutMs=None)
+    await until(lambda: sleeper.count() == 3)
+    await api("terminate")
+    await api.end()
+    await until(lambda: not sleeper.count())
+
+
+async def test_a_process_starts_while_the_configuration_is_broken(rig, server):
+    (rig.home / "config.toml").write_text("= broken")
+    api = Api(server, "process")
+    api.start("echo mending")
+    assert (await api.end())["stdout"] == "mending\n"
+
+
+@pytest.mark.differs("no process inherits a provider's key")
+@pytest.mark.parametrize(("name", "at_first"), [("GATE_PASS", ""), ("GATE_KEY", "= broken")])
+async def test_a_broken_configuration_gives_no_key_away(rig, name, at_first):
+    rig.configure(at_first, f'env_key = "{name}"')
+    api = Api(await rig.start(env={name: "secret", "PLAIN": "kept"}), "process")
+    with contextlib.suppress(RpcError):
+        await api.server("config/read", {})
+    rig.configure("= broken", f'env_key = "{name}"')
+    api.start(f"echo ${name}$PLAIN")
+    assert (await api.end())["stdout"] == "kept\n"

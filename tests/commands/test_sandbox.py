@@ -233,3 +233,15 @@ async def test_a_repository_cannot_link_its_instructions_to_credentials(rig, ser
     (rig.cwd / "AGENTS.md").symlink_to(rig.home / ".credentials.json")
     await server.turn(await server.thread())
     assert "sk-stored" not in str(model.requests)
+
+
+async def test_answers_count_workspace_roots_among_the_writable_ones(rig, server):
+    cwd, second, named = server.cwd, str(rig.user), str(rig.root / "named")
+    started = await server("thread/start", {"sandbox": "workspace-write", "runtimeWorkspaceRoots": [cwd, second]})
+    assert started["sandbox"]["writableRoots"] == [second]
+    thread = {"threadId": started["thread"]["id"]}
+    await server("thread/settings/update", thread | {"sandboxPolicy": WORKSPACE | {"writableRoots": [named]}})
+    updated = await server.event("thread/settings/updated")
+    assert updated["threadSettings"]["sandboxPolicy"]["writableRoots"] == [second, named]
+    await server.turn(thread["threadId"], runtimeWorkspaceRoots=[cwd])
+    assert (await server("thread/resume", thread))["sandbox"]["writableRoots"] == [named]

@@ -60,7 +60,7 @@ def opened(thread: LiveThread, view: Thread) -> ThreadStartResponse:
         "instructionSources": instruction_files(thread.app.home, settings, thread.config()),
         "approvalPolicy": settings.approval_policy,
         "approvalsReviewer": settings.reviewer,
-        "sandbox": settings.sandbox,
+        "sandbox": settings.shown_sandbox,
         "activePermissionProfile": settings.permission_profile,
         "reasoningEffort": settings.effort,
         "multiAgentMode": "explicitRequestOnly",

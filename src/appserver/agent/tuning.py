@@ -78,7 +78,7 @@ def _view(settings: Settings) -> ThreadSettings:
         "environments": [local] if settings.has_environment else [],
         "approvalPolicy": settings.approval_policy,
         "approvalsReviewer": settings.reviewer,
-        "sandboxPolicy": settings.sandbox,
+        "sandboxPolicy": settings.shown_sandbox,
         "activePermissionProfile": settings.permission_profile,
         "model": settings.model,
         "modelProvider": settings.provider,

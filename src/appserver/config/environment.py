@@ -22,6 +22,10 @@ def provider_key_names(config: Config) -> set[str]:
     return names
 
 
+def looks_secret(name: str) -> bool:
+    return _matches(name, _SECRET_PATTERNS)
+
+
 def command_environment(config: Config, inherited: Mapping[str, str]) -> dict[str, str]:
     """No provider's key is inherited, whatever the policy. Only its `set` table can pass one on."""
     policy = config.get("shell_environment_policy", default={})

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from appserver.config.environment import provider_key_names
+from appserver.config.document import ConfigError
+from appserver.config.environment import looks_secret, provider_key_names
 from appserver.config.store import ConfigStore
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         ProcessWriteStdinParams,
         ProcessWriteStdinResponse,
     )
+    from appserver.runtime.app import App
     from appserver.runtime.peer import Peer
 
 
@@ -39,12 +41,20 @@ async def spawn(ctx: Context, params: ProcessSpawnParams) -> ProcessSpawnRespons
     """Start a program without a sandbox. `process/exited` follows all of its output."""
     if not params["processHandle"]:
         raise RpcError("processHandle must not be empty")
-    keys = provider_key_names(ctx.app.get(ConfigStore).load())
-    env = {name: value for name, value in ctx.app.get(Environments).own.items() if name not in keys}
-    launch = launch_of(PROCESSES, params, params["cwd"], env)
+    launch = launch_of(PROCESSES, params, params["cwd"], _without_keys(ctx.app))
     process = await ctx.peer.get(ClientProcesses).start(PROCESSES, launch, params)
     ctx.peer.spawn(_report_exit(ctx.peer, process, params))
     return {}
+
+
+def _without_keys(app: App) -> dict[str, str]:
+    store, env = app.get(ConfigStore), app.get(Environments).own
+    try:
+        keys = provider_key_names(store.load())
+    except ConfigError:
+        # This may be the very terminal in which the user mends the file.
+        keys = {*filter(looks_secret, env), *(provider_key_names(store.first) if store.first else ())}
+    return {name: value for name, value in env.items() if name not in keys}
 
 
 async def _report_exit(peer: Peer, process: ClientProcess, params: ProcessSpawnParams) -> None:

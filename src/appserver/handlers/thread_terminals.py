@@ -65,7 +65,7 @@ def list_terminals(ctx: Context, params: ThreadBackgroundTerminalsListParams) ->
 
 
 @method("thread/backgroundTerminals/terminate", scope=THREAD, experimental=True)
-async def terminate(
+def terminate(
     ctx: Context, params: ThreadBackgroundTerminalsTerminateParams
 ) -> ThreadBackgroundTerminalsTerminateResponse:
     """Kill one command that the model left running."""
@@ -73,12 +73,13 @@ async def terminate(
     if not params["processId"].isdecimal():
         raise RpcError(f"invalid background terminal process id: {params['processId']}")
     if session := terminals.running.get(params["processId"]):
-        await session.stop()
+        session.stop_soon()
     return {"terminated": session is not None}
 
 
 @method("thread/backgroundTerminals/clean", scope=THREAD, experimental=True)
-async def clean(ctx: Context, params: ThreadBackgroundTerminalsCleanParams) -> ThreadBackgroundTerminalsCleanResponse:
+def clean(ctx: Context, params: ThreadBackgroundTerminalsCleanParams) -> ThreadBackgroundTerminalsCleanResponse:
     """Kill every command that the model left running."""
-    await ctx.app.get(Threads).live(params["threadId"]).get(Terminals).stop_all()
+    for session in ctx.app.get(Threads).live(params["threadId"]).get(Terminals).running.values():
+        session.stop_soon()
     return {}

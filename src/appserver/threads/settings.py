@@ -57,6 +57,15 @@ class Settings(NamedTuple):
     # Without an environment, the model has no commands and no files.
     has_environment: bool = True
 
+    @property
+    def shown_sandbox(self) -> SandboxPolicy:
+        """For clients, which look for every writable folder but `cwd` in `writableRoots`."""
+        policy = self.sandbox
+        if policy["type"] != "workspaceWrite":
+            return policy
+        roots = [root for root in self.workspace_roots if root != self.cwd]
+        return {**policy, "writableRoots": [*dict.fromkeys([*roots, *policy.get("writableRoots", ())])]}
+
 
 def given(**values: Any) -> dict[str, Any]:
     """The overrides that were set, for `Settings._replace`."""

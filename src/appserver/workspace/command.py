@@ -132,20 +132,20 @@ class Command:
 
 
 def _enclose(launch: Launch) -> Enclosure:
-    access, terminal = launch.access, bool(launch.terminal)
+    access = launch.access
     if access is None:
-        return Enclosure(launch.argv, launch.env, terminal)
+        return Enclosure(launch.argv, launch.env)
     if access.flaw:
         raise SandboxError(access.flaw)
     env = launch.env if access.network else {**launch.env, "CODEX_SANDBOX_NETWORK_DISABLED": "1"}
     if sys.platform == "darwin":
         from appserver.workspace.sandbox import seatbelt
 
-        return Enclosure([*seatbelt.prefix(access), *launch.argv], {**env, "CODEX_SANDBOX": "seatbelt"}, terminal)
+        return Enclosure([*seatbelt.prefix(access), *launch.argv], {**env, "CODEX_SANDBOX": "seatbelt"})
     if sys.platform == "linux":
         from appserver.workspace.sandbox.bubblewrap import Bubblewrap
 
-        return Bubblewrap(launch.argv, env, terminal, launch.cwd, access)
+        return Bubblewrap(launch.argv, env, bool(launch.terminal), launch.cwd, access)
     raise SandboxError(f"there is no sandbox for {sys.platform}")
 
 

@@ -38,12 +38,16 @@ async def run_git(
     env: dict[str, str] | None = None,
     stdin: bytes = b"",
     timeout: float = 60,
+    programs_off: dict[str, str] | None = None,
 ) -> Finished:
-    """`arguments` begin with the subcommand. Allow `network` only in a repository that we cloned ourselves."""
+    """`arguments` begin with the subcommand. Allow `network` only in a repository that we cloned ourselves.
+
+    Commands in a row may share one answer of `without_programs`, as `programs_off`.
+    """
     settings = dict(_SETTINGS)
     command, *rest = arguments
     if command in _READ_THE_WORK_TREE:
-        settings |= await _without_programs(app, cwd)
+        settings |= await without_programs(app, cwd) if programs_off is None else programs_off
     if command in ("diff", "show", "log"):
         rest[:0] = _DIFF_FLAGS
     elif command == "status":
@@ -73,7 +77,7 @@ async def git_lines(app: App, cwd: str, *arguments: str) -> list[str]:
     return [] if finished.code else finished.stdout.decode(errors="replace").splitlines()
 
 
-async def _without_programs(app: App, cwd: str) -> dict[str, str]:
+async def without_programs(app: App, cwd: str) -> dict[str, str]:
     """Turns off the filters and hooks that the repository defines. The user's own, such as git-lfs, stay."""
     query = ("config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^(filter|hook|lfs\.extension)\.")
     fields = os.fsdecode((await run_git(app, cwd, *query)).stdout).split("\0")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Each line names what there is to end. The pipe closes when we die, however that happens.
 _REAPER = 'trap "" INT TERM HUP; while read -r line; do alive=$line; done; [ -z "$alive" ] || exec "$@" $alive'
+# Kills that come within this time share one search for strays.
+_STRAYS_SECONDS = 0.005
 
 
 class Finished(NamedTuple):
@@ -74,7 +76,8 @@ class Child:
     def kill(self) -> None:
         """Ends the group, and while its leader lives, the descendants that have left it."""
         if not (self._exited.is_set() or self._contained):
-            reaper.kill([self.pid], self._mark)
+            reaper.kill_family(self.pid)
+            self._processes.kill_strays(self.pid, self._mark)
         self.signal(signal.SIGKILL)
 
     async def aclose(self) -> None:
@@ -124,6 +127,8 @@ class Processes:
         self._mark = ""
         self._numbers = itertools.count()
         self._reaper = _start_reaper()
+        self._killed: dict[int, str | None] = {}
+        self._search: asyncio.Task[None] | None = None
 
     def spawn(
         self,
@@ -142,7 +147,8 @@ class Processes:
         """With a `terminal`, or when `merged`, all output arrives on `stdout`.
 
         The daemons of a `marked` process are found by a variable that they inherit, and end with the server too.
-        A `contained` one takes its descendants with it, so they need not be searched for.
+        A `contained` one takes its descendants with it, so they need not be searched for. It must also make
+        its terminal the controlling one by itself.
         """
         mark = None
         if marked or terminal:
@@ -161,6 +167,9 @@ class Processes:
                 output = connect(*os.openpty())
                 source = connect(os.dup(output[0]), os.dup(output[1]))
                 resize_terminal(output[0], terminal)
+                if not contained:
+                    # A session leader that opens a terminal by its name makes it the controlling one.
+                    argv = ["/bin/sh", "-c", f'exec "$@" <>"{os.ttyname(output[1])}"', "sh", *argv]
             else:
                 output = connect(*os.pipe())
                 source = (None, subprocess.DEVNULL) if no_input else connect(*reversed(os.pipe()))
@@ -221,6 +230,18 @@ class Processes:
         finally:
             await child.aclose()
 
+    def kill_strays(self, leader: int, mark: str | None) -> None:
+        """Soon kills what `leader` started and lost. Finding it is slow on a busy machine."""
+        self._killed[leader] = mark
+        if self._search is None or self._search.done():
+            self._search = asyncio.create_task(self._search_for_strays())
+
+    async def _search_for_strays(self) -> None:
+        while self._killed:
+            await asyncio.sleep(_STRAYS_SECONDS)
+            killed, self._killed = self._killed, {}
+            await asyncio.to_thread(reaper.kill, [*killed], [*filter(None, killed.values())])
+
     def forget(self, child: Child) -> None:
         if child in self._children:
             del self._children[child]
@@ -238,4 +259,6 @@ class Processes:
     async def aclose(self) -> None:
         for child in list(self._children):
             await child.aclose()
+        if self._search:
+            await self._search
         self._reaper.communicate()

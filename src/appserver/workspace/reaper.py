@@ -10,22 +10,44 @@ import select
 import signal
 import stat
 import sys
+from collections.abc import Callable
 
 MARK = "APPSERVER_PROCESS"
 
 
-def kill(leaders: list[int], mark: str | None, pipe: str | None = None) -> set[int]:
-    """Kills the sessions of `leaders`, whatever carries a mark that begins with `mark`, and their descendants.
+def kill(leaders: list[int], marks: list[str], pipe: str | None = None) -> set[int]:
+    """Kills the sessions of `leaders`, whatever carries a mark that begins with one of `marks`, and their descendants.
 
-    Likewise whatever writes its output to the pipe whose inode is `pipe`.
+    Likewise whatever writes its output to the pipe whose inode is `pipe`. This looks at every process of the machine.
     """
-    doomed: set[int] = set()
-    # A stopped process cannot fork, and its children keep their parent, so the search comes to an end.
-    while sys.platform == "linux" and (found := _members(leaders, mark, pipe, doomed)):
-        doomed |= found
-        _signal(list(found), signal.SIGSTOP)
-    _signal([*doomed, *(-leader for leader in leaders)], signal.SIGKILL)
+    doomed = _kill_all(lambda known: _members(leaders, marks, pipe, known))
+    _signal([-leader for leader in leaders], signal.SIGKILL)
     return doomed
+
+
+def kill_family(pid: int) -> None:
+    """Kills a process and the descendants that still have a parent, looking at no others."""
+    _kill_all(lambda known: {pid}.union(*map(_children, known)) - known)
+
+
+def _kill_all(find_more: Callable[[set[int]], set[int]]) -> set[int]:
+    doomed: set[int] = set()
+    if sys.platform == "linux":
+        # A stopped process cannot fork, and its children keep their parent, so the search comes to an end.
+        while found := find_more(doomed):
+            doomed |= found
+            _signal(list(found), signal.SIGSTOP)
+    _signal(list(doomed), signal.SIGKILL)
+    return doomed
+
+
+def _children(pid: int) -> set[int]:
+    found: set[int] = set()
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                found.update(map(int, _read(pid, f"task/{thread}/children").split()))
+    return found
 
 
 def _signal(pids: list[int], number: int) -> None:
@@ -34,7 +56,8 @@ def _signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def _members(leaders: list[int], mark: str | None, pipe: str | None, known: set[int]) -> set[int]:
+def _members(leaders: list[int], marks: list[str], pipe: str | None, known: set[int]) -> set[int]:
+    variables = [f"{MARK}={mark}".encode() for mark in marks]
     found: set[int] = set()
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         if pid in known:
@@ -42,7 +65,7 @@ def _members(leaders: list[int], mark: str | None, pipe: str | None, known: set[
         with contextlib.suppress(OSError, ValueError):
             _state, parent, _group, session = _read(pid, "stat").rpartition(b")")[2].split(maxsplit=4)[:4]
             related = int(session) in leaders or int(parent) in known or int(parent) in found
-            related = related or bool(mark and f"{MARK}={mark}".encode() in _read(pid, "environ"))
+            related = related or bool(marks and any(map(_read(pid, "environ").__contains__, variables)))
             if related or (pipe and os.readlink(f"/proc/{pid}/fd/1") == f"pipe:[{pipe}]"):
                 found.add(pid)
     return found
@@ -74,8 +97,7 @@ def _main(arguments: list[str]) -> None:
     def values(kind: str) -> list[str]:
         return [argument.removeprefix(kind) for argument in arguments if argument.startswith(kind)]
 
-    mark, pipe = (next(iter(values(kind)), None) for kind in ("mark=", "pipe="))
-    for pid in kill([*map(int, values("pid="))], mark, pipe):
+    for pid in kill([*map(int, values("pid="))], values("mark="), next(iter(values("pipe=")), None)):
         with contextlib.suppress(OSError):
             select.select([pidfd := os.pidfd_open(pid)], [], [], 5)
             os.close(pidfd)

@@ -105,7 +105,7 @@ class Session:
         self.execution, self.launch = execution, launch
         self.task = execution.turn.thread.spawn(self._run())
         self.failure: Exception | None = None
-        self.in_background = False
+        self.in_background = self.stopping = False
 
     async def _run(self) -> None:
         try:
@@ -128,9 +128,18 @@ class Session:
         while not await self.wait(milliseconds) and elicitations.count:
             await elicitations.settled(unless=self.task)
 
-    async def stop(self) -> None:
-        if self.execution.command:
+    def stop_soon(self) -> None:
+        """Kills it now, and leaves the wait for its end to the thread."""
+        self._kill()
+        self.execution.turn.thread.spawn(self.stop())
+
+    def _kill(self) -> None:
+        if self.execution.command and not self.stopping:
+            self.stopping = True
             self.execution.command.child.kill()
+
+    async def stop(self) -> None:
+        self._kill()
         # It may not have started yet, or be held up by a client that does not read.
         if not (self.execution.command and await self.wait(1000)):
             self.task.cancel()
@@ -145,7 +154,7 @@ class Terminals:
 
     @property
     def running(self) -> dict[str, Session]:
-        return {key: session for key, session in self.sessions.items() if not session.task.done()}
+        return {key: session for key, session in self.sessions.items() if not (session.task.done() or session.stopping)}
 
     def keep(self, session_id: str, session: Session) -> None:
         session.in_background = True
@@ -154,7 +163,5 @@ class Terminals:
             del self.sessions[ended[0]]
         self.sessions[session_id] = session
 
-    async def stop_all(self) -> None:
-        await asyncio.gather(*(session.stop() for session in self.running.values()))
-
-    aclose = stop_all
+    async def aclose(self) -> None:
+        await asyncio.gather(*(session.stop() for session in self.sessions.values() if not session.task.done()))

@@ -44,7 +44,7 @@ class Bubblewrap(Enclosure):
         for name in (loader := [name for name in env if name.startswith("LD_")]):
             options += ["--setenv", name, env[name]]
         outside = {name: value for name, value in env.items() if name not in loader}
-        super().__init__([program, *options, "--", *command], outside, terminal=False)
+        super().__init__([program, *options, "--", *command], outside)
         self.descriptors, self.placeholders = [filter_file, status_file], made
 
     async def aclose(self) -> bool:

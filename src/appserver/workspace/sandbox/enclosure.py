@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-# A session leader that opens a terminal by its name makes it the controlling one.
-_TAKE_TERMINAL = ("/bin/sh", "-c", 'exec "$@" <>"$(command -p tty)"', "sh")
-
 
 class Enclosure:
     """This base sets no limits."""
@@ -14,8 +11,8 @@ class Enclosure:
     # Whether all that the command starts is sure to end with it.
     contained = False
 
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool) -> None:
-        self.argv = [*_TAKE_TERMINAL, *argv] if terminal else list(argv)
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        self.argv = list(argv)
         self.env = env
         self.descriptors: list[int] = []
         self.placeholders: list[str] = []
