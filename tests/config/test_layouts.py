@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import time
 
 import pytest
 import tomli
@@ -197,3 +198,10 @@ ARRAY = 'a = [ # all\n  # first\n  "x", # ex\n  "y", # why\n  "z" # zed\n]\n'
 )
 def test_an_edit_reads_as_if_a_person_made_it(before, after):
     assert rewritten(before, tomli.loads(before), tomli.loads(after)) == after
+
+
+@pytest.mark.parametrize("change", [lambda old: old[::2], lambda old: old[::-1], lambda old: [0] * len(old)])
+def test_a_long_array_is_edited_quickly(change):
+    old, started = list(range(10_000)), time.process_time()
+    rewritten(f"a = {old}\n", {"a": old}, {"a": change(old)})
+    assert time.process_time() - started < 5

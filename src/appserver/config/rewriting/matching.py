@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
+import bisect
 import itertools
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -24,11 +23,7 @@ def fingerprint(value: Any) -> bytes:
 
 def origins(old: list[Any], new: list[Any]) -> list[Origin]:
     """For each new element: an equal one, else the one most like it, else the one whose place it takes."""
-    before, after = [*map(fingerprint, old)], [*map(fingerprint, new)]
-    if len(old) == len(new):
-        found = {at: at for at in range(len(old)) if before[at] == after[at]}
-    else:
-        found = _in_order(before, after)
+    found = _unmoved([*map(fingerprint, old)], [*map(fingerprint, new)])
     for traits in (_whole, _parts):
         taken = set(found.values())
         holders: dict[bytes, deque[int]] = defaultdict(deque)
@@ -43,8 +38,18 @@ def origins(old: list[Any], new: list[Any]) -> list[Origin]:
     for at in range(len(new)):
         if at not in found and (was := found.get(at - 1, len(old)) + 1 if at else 0) < len(old) and was not in taken:
             found[at] = was
-    staying = _in_order(range(len(old)), [found.get(at) for at in range(len(new))])
-    return [Origin(found.get(at), at in staying) for at in range(len(new))]
+    staying = _longest_ascending([found[at] for at in sorted(found)])
+    return [Origin(found.get(at), found.get(at) in staying) for at in range(len(new))]
+
+
+def _unmoved(old: list[bytes], new: list[bytes]) -> dict[int, int]:
+    """Of equal elements, one that is as far from an end as before is the likeliest to be the same."""
+    if len(old) == len(new):
+        return {at: at for at in range(len(old)) if old[at] == new[at]}
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = itertools.takewhile(lambda back: old[-back] == new[-back], range(1, shorter - head + 1))
+    return {at: at for at in range(head)} | {len(new) - back: len(old) - back for back in tail}
 
 
 def _first_free(candidates: deque[int], taken: set[int]) -> list[int]:
@@ -54,9 +59,18 @@ def _first_free(candidates: deque[int], taken: set[int]) -> list[int]:
     return [was for was in itertools.islice(candidates, 16) if was not in taken]
 
 
-def _in_order(old: Sequence[Any], new: Sequence[Any]) -> dict[int, int]:
-    blocks = difflib.SequenceMatcher(None, old, new).get_matching_blocks()
-    return {at + step: was + step for was, at, size in blocks for step in range(size)}
+def _longest_ascending(numbers: list[int]) -> set[int]:
+    """By patience sorting, since difflib takes a minute on a long array."""
+    ends: list[int] = []
+    before: dict[int, int | None] = {}
+    for number in numbers:
+        at = bisect.bisect(ends, number)
+        ends[at : at + 1], before[number] = [number], ends[at - 1] if at else None
+    run, last = set(), ends[-1] if ends else None
+    while last is not None:
+        run.add(last)
+        last = before[last]
+    return run
 
 
 def _whole(value: Any) -> list[bytes]:
