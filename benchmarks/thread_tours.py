@@ -207,6 +207,8 @@ async def realtime(t: Tour) -> AsyncIterator[Lap]:
 
     async with serve(listen, "127.0.0.1", 0) as listener:
         url = f"ws://127.0.0.1:{next(iter(listener.sockets)).getsockname()[1]}"
+        # Anthropic has no Realtime API.
+        t.run.wire_api = t.run.wire_api.replace("anthropic", "responses")
         t.run.configure(f'experimental_realtime_ws_base_url = "{url}"', 'experimental_bearer_token = "key"')
         yield lap
 
