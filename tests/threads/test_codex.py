@@ -265,11 +265,31 @@ async def test_archiving_and_unarchiving_here_lock_codex_out_of_nothing(rig, mod
     codex = await start(rig, "0.173")
     await codex("thread/unarchive", {"threadId": revived})
     assert prompts((await resume(codex, revived))["thread"]) == ["two", "from us"]
+    if mode == "legacy":
+        await codex("thread/unarchive", {"threadId": shelved})
     await go_on(codex, shelved, "from Codex")
-    await other("thread/unarchive", {"threadId": shelved})
+    if mode == "paginated":
+        await other("thread/unarchive", {"threadId": shelved})
     assert await listed(other) == [revived, shelved]
     await other("thread/delete", {"threadId": revived})
     assert not os.listdir(rig.home / "appserver/archive-v1")
+
+
+@pytest.mark.parametrize("version", ["0.173", "0.129"])
+async def test_codex_sees_a_legacy_thread_archived_here_and_an_archiving_undone(rig, model, version):
+    codex = await start(rig, version)
+    mode = {"historyMode": "legacy"} if version == "0.173" else {}
+    (shelved, _), (undone, _) = [await chat(codex, words, **mode) for words in ("one", "two")]
+    await codex.close()
+    ours = await rig.start()
+    for method, thread in (("archive", shelved), ("archive", undone), ("unarchive", undone)):
+        await ours(f"thread/{method}", {"threadId": thread})
+    codex = await start(rig, version)
+    assert (await listed(codex), await listed(codex, archived=True)) == ([undone], [shelved])
+    await codex("thread/unarchive", {"threadId": shelved})
+    for thread, said in ((shelved, "one"), (undone, "two")):
+        assert prompts((await resume(codex, thread))["thread"]) == [said]
+    assert sorted(await listed(ours)) == [shelved, undone]
 
 
 @pytest.mark.parametrize(("version", "mode"), [("0.173", "paginated"), ("0.173", "legacy"), ("0.129", "legacy")])

@@ -23,6 +23,7 @@ from appserver.threads.organization.read_state import ReadStates
 from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import compression
+from appserver.threads.rollout.chain import Unreadable, read_meta
 from appserver.threads.rollout.locks import Held, WriterLock
 from appserver.threads.rollout.shelf import Shelf, listing
 from appserver.threads.user_state import UserState, Values
@@ -159,17 +160,27 @@ async def _to_ourselves(app: App, thread_ids: list[str]) -> AsyncIterator[None]:
 
 
 def _set_archived(app: App, thread_id: str, *, archived: bool) -> None:
-    """Codex can neither resume nor unarchive a thread that is not where its database says, so such a one stays put."""
     shelf = app.get(Shelf)
     if not (path := shelf.current(thread_id)):
         raise RpcError(NO_ROLLOUT.format(thread_id))
     if shelf.lies_in_archive(path) != archived:
-        if codex_state.query(app, "SELECT 1 FROM threads WHERE id = ?", [thread_id]):
+        if _must_stay(app, thread_id, path, archiving=archived):
             make_private_dirs(shelf.marks)
             write_atomically(shelf.mark(thread_id, archived=archived), b"", private=True)
         else:
             (_shelve if archived else _unshelve)(shelf, thread_id)
     _unmark(shelf, thread_id, archived=not archived)
+
+
+def _must_stay(app: App, thread_id: str, path: str, *, archiving: bool) -> bool:
+    """Whether Codex, if the rollout left the place that its database says, could neither resume nor unarchive it."""
+    rows = codex_state.query(app, "SELECT archived FROM threads WHERE id = ?", [thread_id])
+    if not rows or bool(rows[0]["archived"]) == archiving:
+        return False
+    # It follows a legacy rollout into the archive, but no rollout out of it.
+    with contextlib.suppress(Unreadable):
+        return not archiving or read_meta(path).get("history_mode", "legacy") != "legacy"
+    return True
 
 
 def _unmark(shelf: Shelf, thread_id: str, *, archived: bool) -> None:
