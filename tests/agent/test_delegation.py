@@ -1,10 +1,11 @@
 import asyncio
+import base64
 import json
 
 import pytest
 
 from appserver.testing import call, respond, shell, stall, text
-from support.turns import ended, offered, prompt, said
+from support.turns import PNG, ended, offered, prompt, said
 
 
 class Family:
@@ -136,3 +137,31 @@ async def test_the_users_message_ends_a_wait(server, family):
     params = {"threadId": family.thread, "expectedTurnId": started["params"]["turnId"], "input": said("stop")}
     await server("turn/steer", params)
     assert json.loads(await waiting)["status"] == {}
+
+
+async def test_a_sub_agent_takes_items(rig, server, family):
+    (rig.cwd / "dot.png").write_bytes(base64.b64decode(PNG.partition(",")[2]))
+    words, mention = {"type": "text", "text": "look"}, {"type": "mention", "name": "mail", "path": "app://mail"}
+    spawned = await family.use("spawn_agent", items=[words, {"type": "image", "image_url": PNG}, mention])
+    await ended(server, child := json.loads(spawned)["agent_id"])
+    assert [item["prompt"] for item in family.turn["items"] if "prompt" in item] == [
+        "look\n[image]\n[mention:$mail](app://mail)"
+    ]
+    (given, *_) = (event["item"] for event in server.events("item/completed") if event["threadId"] == child)
+    assert [part["type"] for part in given["content"]] == ["text", "image", "mention"]
+    await family.use("send_input", target=child, items=[{"type": "local_image", "path": str(rig.cwd / "dot.png")}])
+    await ended(server, child, 2)
+    assert [prompt(request).count("data:image/png") for request in family.child_requests] == [1, 2]
+    assert "not both" in await family.use("spawn_agent", message="look", items=[words])
+    assert "one of: message or items" in await family.use("spawn_agent")
+    assert "failed to parse" in await family.use("spawn_agent", items=[{"type": "smell"}])
+
+
+@pytest.mark.differs("the sandbox confines what a model attaches")
+async def test_items_cannot_carry_what_the_sandbox_hides_or_a_remote_image(rig, family):
+    (rig.home / "auth.json").write_text("{}")
+    hidden = {"type": "local_image", "path": str(rig.home / "auth.json")}
+    assert "sandbox denies" in await family.use("spawn_agent", items=[hidden])
+    remote = {"type": "image", "image_url": f"{rig.model.url}/dot.png"}
+    assert "remote image URLs" in await family.use("spawn_agent", items=[remote])
+    assert not family.child_requests

@@ -1,10 +1,13 @@
 import base64
 import resource
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from appserver.protocol.errors import RpcError
-from support.history import path_of
+from support.history import heard, path_of, prompts, read, resume
+from support.hook_setup import command, group, with_hooks
 from support.turns import PNG, ended, held_turn, prompt, said
 
 
@@ -124,3 +127,98 @@ async def test_a_message_that_the_rollout_has_no_room_for_stays_queued(server):
     await server.turn(thread, "room again")
     await ended(server, thread, 4)
     assert (taken(server)[1:], await waiting(server, thread)) == (["room again", "kept"], ([], None))
+
+
+@pytest.mark.differs("a crash never doubles a message")
+@pytest.mark.parametrize("first_request", ["thread/queue/list", "thread/resume"])
+async def test_a_kill_as_a_queued_message_starts_leaves_it_once(rig, server, model, first_request):
+    thread = await server.thread()
+    _, release = await held_turn(server, model, thread)
+    for words in ("started", "behind"):
+        await add(server, thread, words)
+    # Holding the store's lock stops the server between the rollout's write and the queue's.
+    with closing(sqlite3.connect(rig.home / "appserver/state-v1.sqlite")) as state:
+        state.execute("BEGIN IMMEDIATE")
+        release.set()
+        await server.wait(lambda _: "started" in taken(server))
+        await server.kill()
+        assert "started" in state.execute("SELECT value FROM state WHERE key = 'queue'").fetchone()[0]
+    again = await rig.start()
+    if first_request == "thread/queue/list":
+        assert await waiting(again, thread) == (["behind"], None)
+    await resume(again, thread)
+    await ended(again, thread)
+    assert prompts(await read(again, thread)) == heard(model) == ["go", "started", "behind"]
+
+
+def holds(rig, words):
+    return any(words.encode() in path.read_bytes() for path in rig.home.rglob("*") if path.is_file())
+
+
+async def held_by_a_hook(rig):
+    """The hook waits for a file, and then blocks a secret."""
+    script = f"until [ -e {rig.root}/open ]; do sleep 0.05; done; if grep -q hunter2; then echo no >&2; exit 2; fi"
+    server = await with_hooks(rig, UserPromptSubmit=[group(command(script))])
+    turn = await server.begin(thread := await server.thread(), "first", clientUserMessageId="mine")
+    await server.event("hook/started")
+    for words in ("hunter2", "third"):
+        await server("turn/steer", {"threadId": thread, "expectedTurnId": turn, "input": said(words)})
+    return server, thread, turn
+
+
+async def killed_in_a_hook(rig):
+    server, thread, _ = await held_by_a_hook(rig)
+    await server.kill()
+    (rig.root / "open").touch()
+    return thread
+
+
+@pytest.mark.differs("an acknowledged message is never lost")
+async def test_an_interrupt_lets_no_message_past_a_hook(rig, model):
+    server, thread, turn = await held_by_a_hook(rig)
+    await server("turn/interrupt", {"threadId": thread, "turnId": turn})
+    await ended(server, thread)
+    turn = (await server("thread/queue/start", {"threadId": thread}))["turn"]["id"]
+    await server.event("hook/started", turnId=turn)
+    await server("turn/interrupt", {"threadId": thread, "turnId": turn})
+    await ended(server, thread, 2)
+    assert (taken(server), await waiting(server, thread)) == ([], (["first", "hunter2", "third"], None))
+    (rig.root / "open").touch()
+    await server("thread/queue/start", {"threadId": thread})
+    await ended(server, thread, 5)
+    assert taken(server) == heard(model) == ["first", "third"]
+
+
+@pytest.mark.differs("an acknowledged message is never lost")
+async def test_messages_that_wait_for_a_hook_outlive_a_kill_and_are_still_judged(rig, model):
+    thread = await killed_in_a_hook(rig)
+    await resume(server := await rig.start(), thread)
+    await ended(server, thread, 3)
+    assert prompts(await read(server, thread)) == heard(model) == ["first", "third"]
+    assert server.events("item/completed")[0]["item"]["clientId"] == "mine"
+    assert b"hunter2" not in (await path_of(server, thread)).read_bytes()
+    await server.turn(thread, "hunter2 again")
+    assert not holds(rig, "hunter2 again")
+
+
+@pytest.mark.differs("an acknowledged message is never lost")
+async def test_deleting_a_thread_deletes_what_waited_for_a_hook(rig):
+    thread = await killed_in_a_hook(rig)
+    assert holds(rig, "third")
+    await (await rig.start())("thread/delete", {"threadId": thread})
+    assert not holds(rig, "third")
+
+
+@pytest.mark.differs("a crash never doubles a message")
+async def test_a_message_that_a_hook_has_passed_is_not_run_again(rig):
+    slow = command(f"if grep -q second; then until [ -e {rig.root}/open ]; do sleep 0.05; done; fi")
+    server = await with_hooks(rig, UserPromptSubmit=[group(slow)])
+    thread = await server.thread()
+    for words in ("first", "second"):
+        server.send("turn/start", {"threadId": thread, "input": said(words)})
+    await server.wait(lambda _: len(server.events("hook/started")) == 2)
+    await server.kill()
+    (rig.root / "open").touch()
+    await resume(server := await rig.start(), thread)
+    await ended(server, thread)
+    assert prompts(await read(server, thread)) == ["first", "second"]

@@ -158,3 +158,32 @@ async def test_an_action_too_large_to_read_is_denied_unasked(rig, server, model)
     model.will(respond(patch(f"*** Add File: {rig.root}/new\n+{'x' * 200_000}")))
     await server.turn(await reviewed(server))
     assert (statuses(server), len(model.requests), (rig.root / "new").exists()) == (["denied"], 2, False)
+
+
+@pytest.mark.parametrize("is_loaded", [True, False])
+async def test_only_a_goal_that_the_user_set_has_their_authority(rig, server, model, is_loaded):
+    await server.turn(thread := await reviewed(server))
+    if not is_loaded:
+        await server.close()
+        server = await rig.start()
+    for origin in ("user", "automatic", None):
+        goal = {"threadId": thread, "objective": f"aim of {origin}", "status": "paused", "origin": origin}
+        await server("thread/goal/set", goal)
+        await server("thread/goal/clear", {"threadId": thread, "origin": origin})
+    for _ in range(2):
+        await server("thread/resume", {"threadId": thread})
+    model.will(escape(rig), verdict("deny"))
+    await server.turn(thread)
+    _, asked, review, _ = (json.dumps(request["input"]) for request in model.requests)
+    assert (asked.count("user_goal"), asked.count("aim of"), "cleared the goal" in asked) == (2, 1, True)
+    assert ("aim of user" in review, "aim of automatic" in review) == (True, False)
+
+
+@pytest.mark.differs("the reviewer's prompt is our own")
+async def test_the_reviewer_reads_the_users_goal_as_their_words(rig, server, model):
+    thread = await reviewed(server)
+    await server("thread/goal/set", {"threadId": thread, "objective": "tidy", "status": "paused", "origin": "user"})
+    model.will(escape(rig), verdict("deny"))
+    await server.turn(thread)
+    case = json.loads(model.requests[1]["input"][0]["content"][0]["text"])
+    assert [entry["from"] for entry in case["conversation"] if "tidy" in entry["text"]] == ["user"]

@@ -6,6 +6,7 @@ import pytest
 
 from appserver.testing import call, respond, text
 from support.events import Mirror, events, history, reaches, subscribe
+from support.reference import REFERENCE
 from support.turns import PNG, ended
 
 pytestmark = pytest.mark.differs("Codex has no event stream")
@@ -85,3 +86,18 @@ async def test_a_review_is_extensions(server, thread, payloads):
     entered, exited = await payloads("extension")
     assert (entered["name"], exited["name"]) == ("enteredReviewMode", "exitedReviewMode")
     assert entered["data"]["review"] == "the locks"
+
+
+async def test_a_sub_agent_that_codex_spawned(rig, model):
+    codex = await rig.start("--enable", "multi_agent_v2", command=REFERENCE)
+    rig.servers.remove(codex)
+    model.will(respond(call("spawn_agent", {"message": "the task", "task_name": "scout"}, "collaboration")))
+    turn = await codex.turn(thread := await codex.thread())
+    child = next(item["agentThreadId"] for item in turn["items"] if item["type"] == "subAgentActivity")
+    await codex.close()
+    await subscribe(server := await rig.start(), thread, 0)
+    await reaches(server, "turn/completed")
+    items = Mirror().take(*events(server)).canonical.values()
+    assert [item["payload"] for item in items if item["kind"] == "subAgent"] == [
+        {"type": "subAgent", "child_thread_id": child, "activity": "started", "detail": "/root/scout"}
+    ]

@@ -105,7 +105,7 @@ async def test_a_lost_index_is_rebuilt_with_all_that_the_user_set(rig, server, d
     await server("thread/metadata/update", {"threadId": thread, "gitInfo": {"branch": "kept"}})
     await listed(server)
     await server.close()
-    index = next(rig.home.glob("appserver/index-v1-*.sqlite"))
+    index = next(rig.home.glob("appserver/index-v2-*.sqlite"))
     if damage in ("removed", "unwritable"):
         index.unlink()
     else:

@@ -96,7 +96,7 @@ async def test_a_large_home_is_listed_in_order_while_it_is_indexed(rig):
     server = await rig.start()
     assert [thread["id"] for thread in (await server("thread/list", {}))["data"]] == [each for each, _ in by_age[:25]]
     assert await listed(server, sortKey="updated_at", limit=100) == [thread for thread, _ in made]
-    with closing(sqlite3.connect(next(rig.home.glob("appserver/index-v1-*.sqlite")))) as db:
+    with closing(sqlite3.connect(next(rig.home.glob("appserver/index-v2-*.sqlite")))) as db:
         assert db.execute("SELECT count(*) FROM rollouts").fetchone() == (1200,)
     writer, (oldest, _) = await rig.start(), made[-1]
     await writer("thread/resume", {"threadId": oldest})

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
-from appserver.agent.roster import has_goal, has_queue
+from appserver.agent.roster import GOAL_NOTES, has_goal, has_queue
 from appserver.protocol.errors import RpcError
+from appserver.threads import unscreened
 from appserver.threads.registry import Threads
+from appserver.threads.user_state import UserState
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -23,6 +26,22 @@ async def lasting_thread(app: App, thread_id: str, feature: str) -> LiveThread |
         return thread
     await threads.read(thread_id, lambda stored: None, missing="thread not found: {}")
     return None
+
+
+async def catch_up(thread: LiveThread) -> None:
+    """Takes in what was left for the thread while it was not loaded."""
+    if thread.app.get(UserState).get(thread.id, GOAL_NOTES):
+        from appserver.agent.goals import authority
+
+        await authority.add_waiting(thread)
+    if os.path.isdir(unscreened.folder_of(thread.app.home, thread.id)):
+        from appserver.agent.screening import Screening
+
+        await thread.get(Screening).requeue()
+    if has_queue(thread, thread.config()):
+        from appserver.agent.queue import StoredQueue
+
+        await StoredQueue(thread.app, thread.id).settle()
 
 
 def pick_up(thread: LiveThread, peer: Peer) -> None:

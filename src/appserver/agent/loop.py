@@ -50,8 +50,8 @@ async def converse(turn: TurnRun) -> None:
                     return
     finally:
         # We accepted these, so they belong to the thread even though this turn will not answer them.
-        while turn.inbox:
-            message = turn.inbox.popleft()
+        for message in [each for each in turn.inbox if not each.is_unscreened]:
+            turn.inbox.remove(message)
             _record(turn, message, _for_model(turn, message))
 
 

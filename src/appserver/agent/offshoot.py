@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
+_INHERITED = ("originator", "dynamic_tools", "skill_roots", "account_id", "user_id")
+
 
 def offshoot(parent: LiveThread, settings: Settings, *, with_context: bool, **origin: Any) -> LiveThread:
     """`origin` holds fields of `Origin`."""
     thread_id = new_id()
-    blank = Origin(thread_id, thread_id, now_ms(), parent.origin.originator, dynamic_tools=parent.origin.dynamic_tools)
-    blank = blank._replace(skill_roots=parent.origin.skill_roots)
+    inherited = {name: getattr(parent.origin, name) for name in _INHERITED}
+    blank = Origin(thread_id, thread_id, now_ms(), **inherited)
     thread = parent.app.get(Threads).create(blank._replace(**origin), settings, ephemeral=not parent.rollout)
     share_clients(parent, thread)
     if with_context:

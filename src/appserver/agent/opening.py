@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from appserver.account.presence import signed_in
 from appserver.agent.briefing import instruction_files
 from appserver.agent.overrides import initial_settings, overridden
 from appserver.protocol.errors import RpcError
@@ -26,7 +27,9 @@ def new_origin(peer: Peer, params: Mapping[str, Any]) -> Origin:
     if any(not os.path.isabs(root) or "\0" in root for root in roots):
         raise RpcError("selectedCapabilityRoots must have absolute paths")
     source = params.get("threadSource")
-    return Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=source, skill_roots=roots or None)
+    origin = Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=source, skill_roots=roots or None)
+    session = signed_in(peer.app)
+    return origin._replace(account_id=session.account_id, user_id=session.user_id) if session else origin
 
 
 def resumed_settings(

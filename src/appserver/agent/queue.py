@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from appserver.protocol.user_input import UserInput
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
+    from appserver.threads.rollout.stored import StoredThread
 
 MAX_QUEUED = 100
 _KEY = "queue"
@@ -34,7 +35,8 @@ class StoredQueue:
 
     def __init__(self, app: App, thread_id: str) -> None:
         self._state, self._id = app.get(UserState), thread_id
-        self._thread = app.get(Threads).loaded.get(thread_id)
+        self._threads = app.get(Threads)
+        self._thread = self._threads.loaded.get(thread_id)
 
     def waiting(self) -> list[QueuedSubmission]:
         return self._without_started(self._state.get(self._id, _KEY))
@@ -48,6 +50,40 @@ class StoredQueue:
             queue.append(submission)
 
         await self._edit(change)
+
+    async def put_first(self, submissions: list[QueuedSubmission]) -> None:
+        """For messages that were accepted already, so no limit refuses them."""
+        new = await self._not_in_history(submissions)
+
+        def change(queue: list[QueuedSubmission]) -> None:
+            known = {each["id"] for each in queue}
+            queue[:0] = [each for each in new if each["id"] not in known]
+
+        await self._edit(change)
+
+    async def settle(self) -> None:
+        """Drops a message that reached the rollout just before a crash. Only an earlier process can have left one."""
+        queue = self._thread and self._thread.get(Queue)
+        if queue and queue.is_settled:
+            return
+        if waiting := self.waiting():
+            fresh = {each["id"] for each in await self._not_in_history(waiting)}
+            for each in waiting:
+                if each["id"] not in fresh:
+                    await self.delete(each["id"])
+        if queue:
+            queue.is_settled = True
+
+    async def _not_in_history(self, submissions: list[QueuedSubmission]) -> list[QueuedSubmission]:
+        """A message's item has its id, and no turn completes while its message is still kept elsewhere."""
+
+        def taken(stored: StoredThread) -> set[str]:
+            spans = (span for span in stored.outline.spans if span.turn["status"] != "completed")
+            turns = (items for span in spans for items in stored.items([span], messages_only=True).values())
+            return {item["id"] for items in turns for item in items}
+
+        ids = await self._threads.read(self._id, taken)
+        return [each for each in submissions if each["id"] not in ids]
 
     async def update(self, submission_id: str, changes: Any) -> QueuedSubmission:
         changes["input"] = await self._lasting(changes["input"])
@@ -104,17 +140,18 @@ class StoredQueue:
 
 
 class Queue(Capability):
-    """A message leaves the store only once the rollout has it, so a crash cannot lose it."""
+    """A message leaves the store only once the rollout has it, so a crash cannot lose it. See also `settle`."""
 
     def __init__(self, thread: LiveThread) -> None:
         super().__init__(thread)
         self.started: str | None = None
+        self.is_settled = not thread.loaded_at
         self._is_stored = self._is_in_rollout = False
         self._shown: dict[str, records.TurnQueued] = {}
         thread.observers.append(self._observe)
 
     def _observe(self, _number: int, record: records.Record) -> None:
-        if type(record) is records.ItemCompleted and record.item["type"] == "userMessage":
+        if type(record) is records.ItemStarted and record.item["id"] == self.started:
             self._is_in_rollout = True
 
     def start(self, submission: QueuedSubmission) -> TurnRun:
@@ -126,7 +163,8 @@ class Queue(Capability):
             turn.id = turn.root_id = queued.turn_id
         turn.enlist(self)
         turn.client_metadata = submission["responsesapiClientMetadata"] or {}
-        turn.deliver(UserMessage(submission["input"], submission["clientUserMessageId"]))
+        message = UserMessage(submission["input"], submission["clientUserMessageId"] or None)
+        turn.deliver(message._replace(item_id=submission["id"], is_unscreened=turn.screens_input))
         runner.start(turn, converse)
         self.started, self._is_stored, self._is_in_rollout = submission["id"], True, False
         self._shown.pop(submission["id"], None)
@@ -156,12 +194,14 @@ class Queue(Capability):
                     self._shown[submission_id] = shown
 
     async def before_request(self, turn: TurnRun) -> None:
+        await self._stored.settle()
         await self.before_end(turn)
 
     async def before_end(self, turn: TurnRun) -> None:
         if not (self._is_stored and self.started):
             return
-        if turn.status == "failed" and not self._is_in_rollout:
+        is_waiting = any(message.item_id == self.started for message in turn.inbox)
+        if (turn.status == "failed" or is_waiting) and not self._is_in_rollout:
             self.started = None
             self.thread.notify("thread/queue/changed", {})
         else:

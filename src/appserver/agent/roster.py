@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from appserver.account.presence import signed_in
 from appserver.agent.tool import load
 from appserver.config.document import ConfigError
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
-_CREDENTIALS = "appserver.account.credentials"
+GOAL_NOTES = "goalNotes"
 _POOL = "appserver.extensions.mcp.pool"
 
 
@@ -43,10 +43,7 @@ def _has_used(thread: LiveThread, module: str, capability: str) -> object:
 
 
 def has_apps(app: App, config: Config) -> bool:
-    """Credentials that are not in the file are in their module's memory."""
-    if _CREDENTIALS not in sys.modules and not os.access(f"{app.home}/auth.json", os.F_OK):
-        return False
-    session = app.get(load(f"{_CREDENTIALS}:Credentials")).current()
+    session = signed_in(app)
     return bool(session and session.is_chatgpt) and config.feature("apps")
 
 
@@ -76,6 +73,9 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.tools.declared:DeclaredTools": lambda thread, config: thread.origin.dynamic_tools,
     "appserver.agent.delegation.team:Team": lambda thread, config: _has_used(
         thread, "appserver.agent.delegation.team", "Team"
+    ),
+    "appserver.agent.screening:Screening": lambda thread, config: _has_used(
+        thread, "appserver.agent.screening", "Screening"
     ),
     "appserver.agent.notify:Notify": lambda thread, config: config.get("notify"),
     # Each may start the next turn, and the user's messages come before the goal.

@@ -43,8 +43,10 @@ class UserMessage(NamedTuple):
     context: Mapping[str, AdditionalContextEntry] | None = None
     # Given in place of `inputs`, with a tool's authority and none of the user's.
     tool_output: TurnToolOutput | None = None
-    # Of its item, once the message has been saved ahead of that.
+    # Of its item, once the message has been saved ahead of that, or queued.
     item_id: str | None = None
+    # A hook has yet to pass it. It is kept outside the rollout, and waits in the queue if its turn ends first.
+    is_unscreened: bool = False
 
     def item(self) -> ThreadItem:
         item_id = self.item_id or new_id()
@@ -102,10 +104,18 @@ class TurnRun:
         if urgent and self.streaming and self.streaming.when() is None:
             self.streaming.reschedule(0)
 
+    @property
+    def screens_input(self) -> bool:
+        return any(capability.screens_input(self) for capability in self.capabilities)
+
     def saved(self, message: UserMessage) -> UserMessage:
         """Keeps a message from being lost in a crash while it waits in the inbox, as behind a long command."""
-        if not message.inputs or any(capability.screens_input(self) for capability in self.capabilities):
+        if not message.inputs or not self.thread.rollout:
             return message
+        if self.screens_input:
+            from appserver.agent.screening import Screening
+
+            return self.thread.get(Screening).hold(self, message)
         self.thread.save_ahead(self.view(), item := message.item())
         return message._replace(item_id=item["id"])
 

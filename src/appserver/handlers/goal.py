@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from appserver.agent.goals import authority
 from appserver.agent.goals.capability import Goals
 from appserver.agent.goals.stored import StoredGoal
 from appserver.agent.lasting import lasting_thread
@@ -32,6 +33,8 @@ async def set_goal(ctx: Context, params: ThreadGoalSetParams) -> ThreadGoalSetRe
     if goals:
         await goals.charge()
     goal = await stored.set(params)
+    if params.get("origin") == "user":
+        await authority.note(ctx.app, params["threadId"], authority.described(params))
     ctx.after(lambda: _announce(ctx, params["threadId"], goals, goal))
     return {"goal": goal}
 
@@ -47,6 +50,8 @@ async def get_goal(ctx: Context, params: ThreadGoalGetParams) -> ThreadGoalGetRe
 async def clear_goal(ctx: Context, params: ThreadGoalClearParams) -> ThreadGoalClearResponse:
     """Remove the thread's goal."""
     stored, goals = await _open(ctx, params["threadId"])
+    if params.get("origin") == "user":
+        await authority.note(ctx.app, params["threadId"], authority.CLEARED)
     if cleared := await stored.clear():
         ctx.after(lambda: _announce(ctx, params["threadId"], goals, None))
     return {"cleared": cleared}

@@ -85,10 +85,11 @@ async def reorder(ctx: Context, params: ThreadQueueReorderParams) -> ThreadQueue
 
 
 @method("thread/queue/start", scope=THREAD, experimental=True)
-def start(ctx: Context, params: ThreadQueueStartParams) -> ThreadQueueStartResponse:
+async def start(ctx: Context, params: ThreadQueueStartParams) -> ThreadQueueStartResponse:
     """Start a queued message on an idle thread, as after an interrupt."""
     thread = ctx.app.get(Threads).live(params["threadId"])
-    waiting = StoredQueue(ctx.app, thread.id).waiting()
+    await (queue := StoredQueue(ctx.app, thread.id)).settle()
+    waiting = queue.waiting()
     chosen = params.get("queuedSubmissionId")
     if not chosen and not waiting:
         raise RpcError("queue is empty")
@@ -97,4 +98,5 @@ def start(ctx: Context, params: ThreadQueueStartParams) -> ThreadQueueStartRespo
 
 async def _open(ctx: Context, thread_id: str) -> StoredQueue:
     await lasting_thread(ctx.app, thread_id, "queued submissions")
-    return StoredQueue(ctx.app, thread_id)
+    await (queue := StoredQueue(ctx.app, thread_id)).settle()
+    return queue

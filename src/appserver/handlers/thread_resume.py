@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent import roster
-from appserver.agent.lasting import pick_up
+from appserver.agent.lasting import catch_up, pick_up
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.agent.overrides import initial_settings
 from appserver.agent.tuning import mode_of
@@ -57,6 +57,7 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
             thread.apply_settings(settings)
         if thread.id not in before:
             await adopt_goal(ctx.app, thread.id)
+        await catch_up(thread)
         view = await describe(ctx.app, thread.id)
         view["turns"], first_page, cursors = await _history(thread, params)
     view["status"] = thread.status

@@ -33,6 +33,9 @@ class Origin(NamedTuple):
     history_mode: ThreadHistoryMode = "paginated"
     cli_version: str = CODEX_VERSION
     git: GitInfo | None = None
+    # Who was signed in to ChatGPT. Only they see the thread in a list with `currentAccountOnly`.
+    account_id: str | None = None
+    user_id: str | None = None
 
 
 class Settings(NamedTuple):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 from appserver.runtime.files import locked, make_private_dirs, sync_dir, write_atomically
-from appserver.threads import codex_state, labels
+from appserver.threads import codex_state, labels, unscreened
 from appserver.threads.database import transaction
 from appserver.threads.index import tables
 from appserver.threads.index.scanner import Scanner
@@ -79,6 +79,7 @@ async def delete(app: App, thread_id: str) -> list[str]:
         make_private_dirs(shelf.tombstones)
         for each in family:
             write_atomically(f"{shelf.tombstones}/{each}", b"", private=True)
+            unscreened.remove(folder := unscreened.folder_of(app.home, each), listing(folder))
         app.get(Names).remove(family)
 
     def forget(values: Values) -> None:

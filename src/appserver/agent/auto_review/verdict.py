@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from appserver.agent.goals import authority
 from appserver.agent.prompts import prompt
 from appserver.protocol.errors import TurnFailure
 from appserver.providers.complete import complete
@@ -98,7 +99,8 @@ def _entries(thread: LiveThread) -> Iterator[tuple[str, str]]:
     for item in thread.history.context:
         if role := item.get("role"):
             text = text_of(item)
-            yield "context" if (role == "user" and parent_id) or _GENERATED.match(text) else role, text
+            is_generated = _GENERATED.match(text) and not text.startswith(authority.OPENING)
+            yield "context" if (role == "user" and parent_id) or is_generated else role, text
         elif item["type"].endswith("call_output"):
             output = item["output"]
             yield "tool output", output if isinstance(output, str) else text_of({"content": output})

@@ -9,7 +9,6 @@ import orjson
 
 from appserver.agent.capability import Capability
 from appserver.agent.delegation.roles import Role, cast, roles
-from appserver.agent.inputs import text_input
 from appserver.agent.loop import converse
 from appserver.agent.offshoot import offshoot, share_clients
 from appserver.agent.runner import Runner
@@ -23,6 +22,7 @@ from appserver.threads.registry import Threads
 
 if TYPE_CHECKING:
     from appserver.protocol.items import CollabAgentState
+    from appserver.protocol.user_input import UserInput
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
@@ -48,7 +48,7 @@ class Agent:
     def is_working(self) -> bool:
         return self.state["status"] in ("pendingInit", "running")
 
-    async def send(self, sender: TurnRun, text: str, *, interrupt: bool) -> str:
+    async def send(self, sender: TurnRun, inputs: list[UserInput], *, interrupt: bool) -> str:
         runner = self.thread.get(Runner)
         if interrupt or not (runner.active and runner.active.kind == "regular"):
             await runner.make_way()
@@ -64,7 +64,7 @@ class Agent:
             runner.start(turn, converse)
             if not self.is_working:
                 self._become({"status": "running", "message": None})
-        turn.deliver(UserMessage(text_input(text)))
+        turn.deliver(UserMessage(inputs))
         return turn.id
 
     def end(self) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from appserver.agent.delegation.messages import message_of
 from appserver.agent.delegation.team import Team, status_for_model
 from appserver.agent.tool import ToolCall, ToolError
 from appserver.agent.tools.arguments import clamped, optional, required_text, texts
@@ -24,7 +25,7 @@ _NOT_FOUND: CollabAgentState = {"status": "notFound", "message": None}
 
 async def spawn_agent(turn: TurnRun, call: ToolCall) -> str:
     arguments = call.arguments()
-    task = required_text(arguments, "message")
+    inputs, task = await message_of(turn, arguments)
     model, effort = optional(arguments, "model", ""), optional(arguments, "reasoning_effort", "")
     settings = turn.settings._replace(model=model or turn.settings.model, effort=effort or turn.settings.effort)
     with _shown(
@@ -32,17 +33,18 @@ async def spawn_agent(turn: TurnRun, call: ToolCall) -> str:
     ) as item:
         role, fork = optional(arguments, "agent_type", "") or None, optional(arguments, "fork_context", False)
         agent = turn.thread.get(Team).spawn(turn, settings, role, with_context=fork)
-        await agent.send(turn, task, interrupt=False)
+        await agent.send(turn, inputs, interrupt=False)
         item |= {"receiverThreadIds": [agent.thread.id], "agentsStates": {agent.thread.id: agent.state}}
     return _json(agent_id=agent.thread.id, nickname=agent.thread.origin.agent_nickname)
 
 
 async def send_input(turn: TurnRun, call: ToolCall) -> str:
     arguments = call.arguments()
-    target, text = required_text(arguments, "target"), required_text(arguments, "message")
+    target = required_text(arguments, "target")
+    inputs, text = await message_of(turn, arguments)
     with _shown(turn, call, "sendInput", [target], prompt=text) as item:
         agent = turn.thread.get(Team).find(target)
-        turn_id = await agent.send(turn, text, interrupt=optional(arguments, "interrupt", False))
+        turn_id = await agent.send(turn, inputs, interrupt=optional(arguments, "interrupt", False))
         item["agentsStates"] = {target: agent.state}
     return _json(submission_id=turn_id)
 

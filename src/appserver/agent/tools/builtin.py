@@ -70,6 +70,22 @@ _GOALS = tuple(
 )
 
 _AGENT_ID = _text("An id that spawn_agent gave.")
+_ITEMS = {
+    "type": "array",
+    "description": "In place of `message`, to send images, skills or mentions along with text.",
+    "items": {
+        "type": "object",
+        "properties": {
+            "type": {"type": "string", "enum": ["text", "image", "local_image", "skill", "mention"]},
+            "text": {"type": "string"},
+            "image_url": _text("A data URL."),
+            "path": _text("Of a local image, a skill or a mention."),
+            "name": _text("Of a skill or a mention."),
+        },
+        "required": ["type"],
+        "additionalProperties": False,
+    },
+}
 _AGENTS = tuple(
     Tool(
         spec,
@@ -84,12 +100,12 @@ _AGENTS = tuple(
             "instructions ask for sub-agents or parallel work. Agents that edit must be given different files.",
             {
                 "message": _text("The task, with all that the agent needs to know."),
+                "items": _ITEMS,
                 "agent_type": _text("One of those listed under <sub_agents>, if any suits."),
                 "fork_context": {"type": "boolean", "description": "Give it a copy of this conversation too."},
                 "model": _text("Yours, unless the user names another."),
                 "reasoning_effort": _text("Yours, unless the user names another."),
             },
-            required=["message"],
         ),
         function(
             "send_input",
@@ -97,9 +113,10 @@ _AGENTS = tuple(
             {
                 "target": _AGENT_ID,
                 "message": {"type": "string"},
+                "items": _ITEMS,
                 "interrupt": {"type": "boolean", "description": "Stop what it is doing first."},
             },
-            required=["target", "message"],
+            required=["target"],
         ),
         function(
             "wait_agent",

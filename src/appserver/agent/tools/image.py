@@ -18,12 +18,17 @@ if TYPE_CHECKING:
 
 async def view_image(turn: TurnRun, call: ToolCall) -> ToolOutput:
     path = absolute(required_text(call.arguments(), "path"), turn.settings.cwd)
+    url = await read_for_model(turn, path)
+    turn.add_item({"type": "imageView", "id": call.id, "path": path})
+    return [{"type": "input_image", "image_url": url}]
+
+
+async def read_for_model(turn: TurnRun, path: str) -> str:
+    """A data URL, if the sandbox lets the model read the file."""
     access, real = await access_of(turn), os.path.realpath(path)
     if access and access.mode_in_any_case(real) == "deny":
         raise ToolError(f"unable to view the image: the sandbox denies reading {path}")
     try:
-        url = await asyncio.to_thread(images.from_file, real)
+        return await asyncio.to_thread(images.from_file, real)
     except (OSError, ValueError) as error:
         raise ToolError(f"unable to view the image: {error}") from None
-    turn.add_item({"type": "imageView", "id": call.id, "path": path})
-    return [{"type": "input_image", "image_url": url}]

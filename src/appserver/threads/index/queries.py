@@ -41,7 +41,7 @@ async def list_threads(app: App, params: Mapping[str, Any], providers: list[str]
             selection = Selection(app, params, providers)
             if term := params.get("searchTerm"):
                 selection.title_holds(term)
-            scanner.look(thorough=not selection.after)
+            scanner.look(thorough=not selection.after, may_sweep=not params.get("useStateDbOnly"))
         if (rows := selection.rows(scanner, selection.size + 1)) is None:
             return None
         page = rows[: selection.size]

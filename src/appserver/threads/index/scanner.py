@@ -59,11 +59,11 @@ class Scanner:
         self.has_looked = False
         self.swept_at = -float("inf")
 
-    def look(self, *, thorough: bool) -> None:
+    def look(self, *, thorough: bool, may_sweep: bool = True) -> None:
         """New, moved and removed files change their folder. Appending does not, so those who append are asked too."""
         folders = self.reader.shelf.folders()
         known = dict(self.db.execute("SELECT path, changed FROM folders").fetchall()) | self._seen
-        is_small = thorough and bool(known) and not self.is_behind and self._count() <= _FEW
+        is_small = thorough and may_sweep and bool(known) and not self.is_behind and self._count() <= _FEW
         unread, self.has_looked = set(self._unread), True
         if is_small:
             self.swept_at = time.monotonic()

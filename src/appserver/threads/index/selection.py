@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from appserver.account.presence import signed_in
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
 from appserver.threads import ids, labels
 from appserver.threads.index.scanner import Scanner, by_change, by_creation
@@ -57,6 +58,8 @@ class Selection:
         self._filter_by_values()
         self._filter_by_labels()
         self._filter_by_kin()
+        if params.get("currentAccountOnly"):
+            self._filter_by_account()
 
     def where(self, condition: str, *values: Any) -> None:
         self._conditions.append(f"({condition})")
@@ -65,6 +68,13 @@ class Selection:
     def _among(self, subject: str, values: Iterable[str], *, unless_empty: bool = False) -> None:
         if (given := list(values)) or not unless_empty:
             self.where(f"{subject} {_AMONG}", _json(given))
+
+    def _filter_by_account(self) -> None:
+        """As in Codex, a thread made without an account is everyone's, and an API key sees all."""
+        session = signed_in(self._app)
+        if not session or session.is_chatgpt:
+            self.where("r.account IS NULL OR r.account = ?", session and session.account_id)
+            self.where("r.user IS NULL OR r.user = ?", session and session.user_id)
 
     def _filter_by_kin(self) -> None:
         params = self._params

@@ -30,7 +30,7 @@ CREATE TABLE folders (path TEXT PRIMARY KEY, changed INTEGER) WITHOUT ROWID;
 CREATE TABLE rollouts (
     path TEXT NOT NULL UNIQUE, folder TEXT, size INTEGER, changed INTEGER, id TEXT, revision TEXT, base TEXT,
     archived INTEGER, has_turns INTEGER, created_at INTEGER, updated_at INTEGER, recency_at INTEGER,
-    provider TEXT, cwd TEXT, kind TEXT, parent TEXT, attached_to TEXT, preview TEXT, view BLOB
+    provider TEXT, cwd TEXT, kind TEXT, parent TEXT, attached_to TEXT, preview TEXT, account TEXT, user TEXT, view BLOB
 );
 CREATE INDEX rollouts_by_folder ON rollouts (folder, path, size, changed);
 CREATE INDEX rollouts_by_id ON rollouts (id, revision, path);
@@ -51,7 +51,7 @@ CREATE TRIGGER message_removed AFTER DELETE ON messages BEGIN
     INSERT INTO words (words, rowid, text) VALUES ('delete', old.number, old.text);
 END
 """
-PUT_ROLLOUT = f"REPLACE INTO rollouts VALUES ({', '.join('?' * 19)})"
+PUT_ROLLOUT = f"REPLACE INTO rollouts VALUES ({', '.join('?' * 21)})"
 _SUB_AGENT_KINDS = {"review": "subAgentReview", "compact": "subAgentCompact", "thread_spawn": "subAgentThreadSpawn"}
 _DELETE_TURN = "DELETE FROM messages WHERE id = ? AND position = ? AND turn = ?"
 _TURNS_AT_ONCE = 20
@@ -59,7 +59,7 @@ _TURNS_AT_ONCE = 20
 
 def path_in(home: str) -> str:
     """Rows hold whole paths, so a home that is copied, or mounted elsewhere too, needs an index of its own."""
-    return f"{home}/appserver/index-v1-{zlib.crc32(os.fsencode(home)):08x}.sqlite"
+    return f"{home}/appserver/index-v2-{zlib.crc32(os.fsencode(home)):08x}.sqlite"
 
 
 class File(NamedTuple):
@@ -73,7 +73,7 @@ def row_of(reader: Reader, file: File) -> tuple[Any, ...]:
     name = name_of(file.path)
     assert name
     base = None
-    shown: tuple[Any, ...] = (None,) * 11
+    shown: tuple[Any, ...] = (None,) * 13
     try:
         base = (read_meta(file.path).get("history_base") or {}).get("thread_id")
         view, updated_ms, recency_ms, has_turns = summarize(chain := reader.chain(file.path))
@@ -86,7 +86,7 @@ def row_of(reader: Reader, file: File) -> tuple[Any, ...]:
             _kind(view["source"]),
             view["parentThreadId"],
         )
-        texts += view["attachedToThreadId"], view["preview"]
+        texts += view["attachedToThreadId"], view["preview"], chain.origin.account_id, chain.origin.user_id
         shown = (has_turns, *times, *(each and str(each) for each in texts), orjson.dumps(view))
     except (RpcError, OSError, *UNREADABLE) as error:
         log.info("a rollout is left out of the index", path=file.path, cause=str(error))

@@ -16,6 +16,9 @@ _TEXTS = ("id", "cwd", "originator", "cli_version", "model_provider", "parent_th
 def to_stored(origin: Origin, settings: Settings) -> Json:
     git, instructions = origin.git, settings.base_instructions
     given = {
+        "account_scoped": True,
+        "creator_user_id": origin.user_id,
+        "creator_account_id": origin.account_id,
         "session_id": origin.session_id,
         "id": origin.id,
         "forked_from_id": origin.forked_from_id,
@@ -57,6 +60,7 @@ def _origin(meta: Json, created_ms: int) -> Origin:
     spawned = source.get("subAgent") if isinstance(source, dict) else None
     spawn = spawned.get("thread_spawn", {}) if isinstance(spawned, dict) else {}
     ours = meta.get("appserver", {}).get("origin", {})
+    creator = meta if meta.get("account_scoped") else {}
     return Origin(
         id=meta["id"],
         session_id=meta.get("session_id") or meta["id"],
@@ -69,6 +73,8 @@ def _origin(meta: Json, created_ms: int) -> Origin:
         agent_nickname=meta.get("agent_nickname"),
         agent_role=meta.get("agent_role"),
         dynamic_tools=_dynamic_tools(meta["dynamic_tools"]) if meta.get("dynamic_tools") else None,
+        account_id=creator.get("creator_account_id"),
+        user_id=creator.get("creator_user_id"),
         history_mode=meta.get("history_mode", "legacy"),
         cli_version=meta.get("cli_version", ""),
         git=git

@@ -1,0 +1,21 @@
+"""Who is signed in, asked on paths that must import nothing for those who are not."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from appserver.account.session import Session
+    from appserver.runtime.app import App
+
+
+def signed_in(app: App) -> Session | None:
+    # Credentials that are in neither the file nor the environment are in their module's memory.
+    is_possible = "appserver.account.credentials" in sys.modules or "OPENAI_API_KEY" in os.environ
+    if not is_possible and not os.access(f"{app.home}/auth.json", os.F_OK):
+        return None
+    from appserver.account.credentials import Credentials
+
+    return app.get(Credentials).current()
