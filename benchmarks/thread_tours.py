@@ -112,7 +112,6 @@ async def steering(t: Tour) -> AsyncIterator[Lap]:
         since, turn = len(t.server.log), await t.server.begin(on["threadId"])
         await t.server.event("item/agentMessage/delta", since)
         await t("turn/settings/update", **on, turnId=turn, effort="low")
-        await t("turn/steer", **on, expectedTurnId=turn, input=said("also"))
         await t("thread/increment_elicitation", **on)
         await t("thread/decrement_elicitation", **on)
         added = [await t("thread/queue/add", **on, input=said(key), clientUserMessageId=key) for key in "ab"]
@@ -121,6 +120,8 @@ async def steering(t: Tour) -> AsyncIterator[Lap]:
         await t("thread/queue/reorder", **on, queuedSubmissionIds=[second, first])
         await t("thread/queue/list", **on)
         await t("thread/queue/delete", **on, queuedSubmissionId=second)
+        # Last, since the request that it causes would be charged to the calls after it.
+        await t("turn/steer", **on, expectedTurnId=turn, input=said("also"))
         await t("turn/interrupt", "turn/completed", **on, turnId=turn)
         model.script.clear()
         await t("thread/queue/start", "turn/completed", **on)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,14 @@ from appserver.export.declarations import declarations
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, respond
 from appserver.testing.model import HttpReply
+from appserver.testing.rig import APPSERVER
 from support.exercised import DIFFERENCES
+from support.history import write_rollout
+from support.hook_setup import command, group
+from support.mcp_setup import TINY, stdio
 from support.plugins import skill, write
-from support.reference import generated
-from support.turns import ended, prompt
+from support.reference import CODEX, REFERENCE, generated
+from support.turns import ended, offered, prompt
 
 
 def test_each_of_codexs_params_is_named_in_the_source_or_listed_as_without_effect():
@@ -114,3 +119,50 @@ async def test_a_thread_can_opt_out_of_daybreak_propagation(rig):
     server, field = await rig.start("--enable", "daybreak_program_propagation"), "daybreakProgramPropagationEnrolled"
     enrolled = [(await server("thread/start", {field: asked}))["thread"][field] for asked in (None, True, False)]
     assert enrolled == [True, True, False]
+
+
+async def test_a_selected_plugin_gives_its_servers_and_no_hooks_on_either_server(rig, model, server_command):
+    files = {
+        ".codex-plugin/plugin.json": '{"name": "kit"}',
+        ".mcp.json": json.dumps({"mcpServers": {"s": {"command": sys.executable, "args": [TINY], "required": True}}}),
+        "hooks/hooks.json": json.dumps({"hooks": {"UserPromptSubmit": [group(command("true"))]}}),
+    }
+    write(folder := rig.root / "chosen é", files)
+    server = await rig.start(command=[CODEX] if server_command == REFERENCE else None)
+    place = {"type": "environment", "environmentId": "local", "path": str(folder)}
+    await server.turn(await server.thread())
+    await server.turn(thread := await server.thread(selectedCapabilityRoots=[{"id": "mine@x", "location": place}]))
+    assert not server.events("hook/started")
+    await server.close()
+    other = await rig.start(command=APPSERVER if server_command == REFERENCE else [CODEX])
+    rig.servers.remove(other)
+    await other("thread/resume", {"threadId": thread})
+    await other.turn(thread)
+    assert ["mcp__s" in offered(request) for request in model.requests] == [False, True, True]
+    (status,) = (await other("mcpServerStatus/list", {"threadId": thread}))["data"]
+    assert (status["name"], status["pluginId"]) == ("s", "mine@x")
+
+
+@pytest.mark.differs("our own format")
+async def test_roots_that_the_first_release_stored_still_give_their_skills(rig, server, model):
+    write(rig.root, {"chosen/zork/SKILL.md": skill("zork")})
+    thread, _ = write_rollout(rig, appserver={"version": 1, "origin": {"skill_roots": [str(rig.root / "chosen")]}})
+    await server("thread/resume", {"threadId": thread})
+    await server.turn(thread)
+    assert "zork" in prompt(model.requests[-1])
+
+
+@pytest.mark.parametrize("name", ["gpt-6-sol", pytest.param("scripted", marks=pytest.mark.differs("for every model"))])
+async def test_a_prediction_fork_can_do_without_mcp_servers(rig, model, name):
+    rig.configure(tables=stdio("s", TINY))
+    server = await rig.start()
+    await server.turn(thread := await server.thread(model=name))
+    fork = {"threadId": thread, "experimentalPredictionMode": True, "ephemeral": True, "excludeTurns": True}
+    for disabled, servers in ((False, ["s"]), (True, [])):
+        forked = (await server("thread/fork", fork | {"experimentalDisablePredictionMcp": disabled}))["thread"]["id"]
+        await server.turn(forked)
+        assert model.requests[-1].get("tools") == model.requests[0].get("tools")
+        assert "mcp__s" in json.dumps(model.requests[-1])
+        assert [
+            each["name"] for each in (await server("mcpServerStatus/list", {"threadId": forked}))["data"]
+        ] == servers

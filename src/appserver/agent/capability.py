@@ -39,7 +39,7 @@ class Capability:
         return ()
 
     def screens_input(self, turn: TurnRun) -> bool:
-        """Whether `before_input` may refuse a message for what it says, which keeps it out of the rollout until then."""
+        """Whether `before_input` may refuse a message for what it says, so the rollout must wait for it."""
         return False
 
     async def before_input(self, turn: TurnRun, inputs: list[UserInput]) -> bool:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
-_INHERITED = ("originator", "dynamic_tools", "skill_roots", "account_id", "user_id")
+_INHERITED = ("originator", "dynamic_tools", "selected_roots", "account_id", "user_id")
 
 
 def offshoot(parent: LiveThread, settings: Settings, *, with_context: bool, **origin: Any) -> LiveThread:
@@ -36,5 +36,6 @@ def offshoot(parent: LiveThread, settings: Settings, *, with_context: bool, **or
 
 def share_clients(parent: LiveThread, thread: LiveThread) -> None:
     thread.config_overrides, thread.raw_events = parent.config_overrides, parent.raw_events
+    thread.has_mcp = parent.has_mcp
     for peer in parent.subscribers - thread.subscribers:
         thread.subscribe(peer)

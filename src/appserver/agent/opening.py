@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 def new_origin(peer: Peer, params: Mapping[str, Any]) -> Origin:
     thread_id = new_id()
-    places = (root["location"] for root in params.get("selectedCapabilityRoots") or ())
-    roots = [place["path"] for place in places if place["environmentId"] == "local"]
-    if any(not os.path.isabs(root) or "\0" in root for root in roots):
+    places = ((root["id"], root["location"]) for root in params.get("selectedCapabilityRoots") or ())
+    roots = [(root_id, place["path"]) for root_id, place in places if place["environmentId"] == "local"]
+    if any(not os.path.isabs(path) or "\0" in path for _, path in roots):
         raise RpcError("selectedCapabilityRoots must have absolute paths")
     source = params.get("threadSource")
-    origin = Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=source, skill_roots=roots or None)
+    origin = Origin(thread_id, thread_id, now_ms(), peer.name, thread_source=source, selected_roots=roots or None)
     session = signed_in(peer.app)
     return origin._replace(account_id=session.account_id, user_id=session.user_id) if session else origin
 

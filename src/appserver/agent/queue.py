@@ -121,6 +121,8 @@ class StoredQueue:
         if not inputs:
             raise RpcError("only user input can be added to the user-message queue")
         check_input(inputs)
+        if not any(part["type"] == "localImage" for part in inputs):
+            return inputs
         cwd = self._thread.settings.cwd if self._thread else ""
         try:
             return await asyncio.to_thread(lambda: [_inlined(part, cwd) for part in inputs])

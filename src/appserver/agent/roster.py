@@ -49,6 +49,8 @@ def has_apps(app: App, config: Config) -> bool:
 
 def _has_mcp_servers(thread: LiveThread, config: Config) -> object:
     """Servers that are no longer configured count until they have been stopped."""
+    if thread.origin.selected_roots and config.feature("plugins"):
+        return True
     return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers") or has_apps(thread.app, config)
 
 
@@ -63,10 +65,11 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     "appserver.agent.planning.capability:Collaboration": _always,
     "appserver.extensions.hooks.capability:Hooks": lambda thread, config: has_hooks(thread.app, config),
     "appserver.extensions.skills.capability:Skills": lambda thread, config: (
-        thread.origin.skill_roots or has_skills(thread.app, config, thread.settings.cwd)
+        thread.origin.selected_roots or has_skills(thread.app, config, thread.settings.cwd)
     ),
     "appserver.extensions.mcp.capability:McpTools": _has_mcp_servers,
     "appserver.extensions.apps.capability:AppTools": lambda thread, config: has_apps(thread.app, config),
+    "appserver.extensions.mcp.borrowed:BorrowedTools": lambda thread, config: not thread.has_mcp,
     "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),
     "appserver.agent.added_tools:AddedTools": lambda thread, config: thread.app.additions.tools,

@@ -1,11 +1,10 @@
-"""Going on from a stored thread: in it, or in a fork of it."""
+"""Going on with a stored thread."""
 
 from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from appserver.agent import roster
 from appserver.agent.lasting import catch_up, pick_up
@@ -15,29 +14,19 @@ from appserver.agent.tuning import mode_of
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
-from appserver.threads import ids, paging
 from appserver.threads.codex_goal import adopt_goal
+from appserver.threads.joining import history_now, join
 from appserver.threads.loading import resolve
-from appserver.threads.reader import NO_ROLLOUT, Reader
+from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 from appserver.threads.summary import describe
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import (
-        ThreadForkParams,
-        ThreadForkResponse,
         ThreadResumeParams,
         ThreadResumeResponse,
-        TurnsPage,
     )
-    from appserver.protocol.turns import Turn
     from appserver.threads.live import LiveThread
-    from appserver.threads.rollout.stored import StoredThread
-
-_OVERRIDES = (
-    *("model", "modelProvider", "cwd", "runtimeWorkspaceRoots", "baseInstructions", "developerInstructions"),
-    *("approvalPolicy", "approvalsReviewer", "sandbox", "permissions"),
-)
 
 
 @method("thread/resume", scope=THREAD_OR_PATH)
@@ -59,11 +48,11 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
             await adopt_goal(ctx.app, thread.id)
         await catch_up(thread)
         view = await describe(ctx.app, thread.id)
-        view["turns"], first_page, cursors = await _history(thread, params)
+        view["turns"], first_page, cursors = await history_now(thread, params)
     view["status"] = thread.status
     if thread.id not in before:
         ctx.after(lambda: ctx.app.broadcast("thread/status/changed", {"threadId": thread.id, "status": thread.status}))
-    ctx.after(lambda: _join(ctx, thread))
+    ctx.after(lambda: join(ctx.peer, thread))
     ctx.after(lambda: roster.on_open(thread, "resume"))
     ctx.after(lambda: pick_up(thread, ctx.peer))
     return {
@@ -101,108 +90,3 @@ async def _resumed(ctx: Context, params: ThreadResumeParams) -> LiveThread:
     if running and not running.rollout:
         raise RpcError(NO_ROLLOUT.format(thread_id))
     return await threads.resume(thread_id, path)
-
-
-async def _history(
-    thread: LiveThread, params: Mapping[str, Any]
-) -> tuple[list[Turn], TurnsPage | None, tuple[str | None, str | None]]:
-    """As it is at this instant, so that a client who subscribes now misses nothing of a running turn."""
-    wanted, seen = params.get("initialTurnsPage"), thread.sequence
-    turns: list[Turn] = []
-
-    def read(stored: StoredThread) -> tuple[list[Turn], TurnsPage | None, tuple[str | None, str | None]]:
-        if not params.get("excludeTurns"):
-            last = max(0, len(turns) - 1)
-            turns[last:] = stored.turns(stored.outline.spans[last:])
-        return turns, None if wanted is None else paging.turns_page(stored, wanted), paging.backwards_cursors(stored)
-
-    if not thread.rollout:
-        return [], None, (None, None)
-    found = await thread.app.get(Threads).read(thread.id, read)
-    if thread.sequence != seen:
-        # Only the last turn is read again, and here, where nothing can be committed meanwhile.
-        with thread.app.get(Reader).opened(thread.rollout.path) as stored:
-            stored.live_from = thread.loaded_at
-            found = read(stored)
-    return found
-
-
-def _join(ctx: Context, thread: LiveThread) -> None:
-    history = thread.history
-    if history.usage:
-        counted = {"threadId": thread.id, "turnId": history.usage_turn_id, "tokenUsage": history.usage}
-        ctx.peer.notify("thread/tokenUsage/updated", counted)
-    thread.subscribe(ctx.peer)
-    thread.spawn(asyncio.to_thread(history.restore_context))
-
-
-@method("thread/fork", scope=THREAD_OR_PATH)
-async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
-    """Make a thread with another's history, whole or up to a turn, and subscribe to it."""
-    from appserver.threads import forking
-    from appserver.threads.editing import inherit_labels
-
-    threads, ephemeral = ctx.app.get(Threads), bool(params.get("ephemeral"))
-    last, before, attached = params.get("lastTurnId"), params.get("beforeTurnId"), params.get("attachToSource")
-    if last is not None and before is not None:
-        raise RpcError("`beforeTurnId` cannot be combined with `lastTurnId`")
-    if attached and (ephemeral or params.get("deferGoalContinuation")):
-        raise RpcError("`attachToSource` cannot be combined with `ephemeral` or `deferGoalContinuation`")
-    parent = _predicted(threads, params)
-    path = await _source_path(ctx, params)
-    cut = await asyncio.to_thread(forking.find_cut, threads, path, last, before)
-    source = cut.chain.origin
-    if ephemeral and source.history_mode == "paginated" and not params.get("excludeTurns"):
-        raise RpcError("ephemeral paginated thread/fork requires `excludeTurns: true`")
-    settings = parent.settings if parent else resumed_settings(ctx.app, cut.settings, params, None)
-    origin = new_origin(ctx.peer, params)._replace(
-        forked_from_id=source.id,
-        attached_to_id=source.id if attached else None,
-        dynamic_tools=source.dynamic_tools,
-        skill_roots=source.skill_roots,
-        history_mode=source.history_mode,
-    )
-    async with roster.required_servers(ctx.peer, settings, params.get("config")) as hand_over:
-        thread = await threads.bring(origin.id, forking.fork(threads, cut, origin, settings, ephemeral=ephemeral))
-        hand_over(thread)
-    configure(thread, params)
-    if parent:
-        thread.config_overrides, thread.cache_key = parent.config_overrides, parent.cache_key
-    with thread.busy():
-        if not ephemeral:
-            await inherit_labels(ctx.app, source.id, thread.id, with_goal=bool(params.get("deferGoalContinuation")))
-        view = await describe(ctx.app, thread.id)
-        turns, _, _ = await _history(thread, params)
-    ctx.after(lambda: _join(ctx, thread))
-    ctx.after(lambda: roster.on_open(thread, "fork"))
-    if not attached:
-        ctx.after(lambda: ctx.app.broadcast("thread/started", {"thread": view}))
-    return opened(thread, {**view, "turns": turns})
-
-
-def _predicted(threads: Threads, params: ThreadForkParams) -> LiveThread | None:
-    """The thread whose requests the fork must repeat, so that the provider's cache serves them."""
-    mode = "`experimentalPredictionMode`"
-    if not params.get("experimentalPredictionMode"):
-        if params.get("experimentalDisablePredictionMcp"):
-            raise RpcError("`experimentalDisablePredictionMcp` requires `experimentalPredictionMode: true`")
-        return None
-    if not params.get("ephemeral"):
-        raise RpcError(f"{mode} requires `ephemeral: true`")
-    if any(map(params.get, ("path", "lastTurnId", "beforeTurnId"))):
-        raise RpcError(f"{mode} requires a thread id without a path or turn cutoff")
-    configured = (params.get("config") or {}).keys() - {"thread_unload_delay_secs"}
-    if configured or "serviceTier" in params or any(params.get(name) is not None for name in _OVERRIDES):
-        raise RpcError(f"{mode} cannot be combined with configuration overrides")
-    return threads.live(params["threadId"])
-
-
-async def _source_path(ctx: Context, params: ThreadForkParams) -> str:
-    if path := params.get("path"):
-        return (await asyncio.to_thread(resolve, ctx.app, path))[1]
-    thread_id = ids.checked(params["threadId"], "session")
-    if (source := ctx.app.get(Threads).loaded.get(thread_id)) and source.rollout:
-        # A fork must not point at bytes that a power cut could take.
-        await source.sync()
-        return source.rollout.path
-    return await asyncio.to_thread(ctx.app.get(Reader).locate, thread_id)

@@ -44,6 +44,7 @@ class LiveThread(Owner):
         self.loaded_at = 0
         self.config_overrides: dict[str, Any] | None = None
         self.raw_events = self.is_daybreak_enrolled = False
+        self.has_mcp = True
         self.subscribers: set[Peer] = set()
         # The last number spent. Observers get the first of a record's numbers; see `records.width`.
         self.sequence = 0

@@ -27,8 +27,8 @@ class Origin(NamedTuple):
     agent_nickname: str | None = None
     agent_role: str | None = None
     dynamic_tools: list[DynamicToolSpec] | None = None
-    # Folders in which this thread alone finds more skills.
-    skill_roots: list[str] | None = None
+    # Folders in which this thread alone finds skills or a plugin, each after the client's id for it.
+    selected_roots: list[tuple[str, str]] | None = None
     attached_to_id: str | None = None
     history_mode: ThreadHistoryMode = "paginated"
     cli_version: str = CODEX_VERSION

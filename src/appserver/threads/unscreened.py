@@ -1,4 +1,4 @@
-"""Accepted messages that a hook has yet to pass. It may block a secret, so each has a file that can go without trace."""
+"""Accepted messages that a hook has yet to pass. It may block a secret, so each has a file that goes without trace."""
 
 from __future__ import annotations
 

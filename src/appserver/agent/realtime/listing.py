@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
-from appserver.threads import records
+from appserver.threads.rollout.spoken import Spoken, realtime_items
 
 if TYPE_CHECKING:
     from appserver.protocol.realtime import ThreadRealtimeEntry, ThreadRealtimeListParams, ThreadRealtimeListResponse
@@ -25,13 +25,10 @@ async def page(threads: Threads, params: ThreadRealtimeListParams) -> ThreadReal
         if not (cursor := re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18})", text)):
             raise RpcError("invalid realtime cursor")
         end, offset = map(int, cursor.groups())
-    stored_end = await threads.last_sequence(params["threadId"]) + 1
+    stored_end, spoken = await _stored(threads, params["threadId"])
     end = stored_end if end is None else end
     entries: list[ThreadRealtimeEntry] = [
-        {"position": number, "item": record.item}
-        async for batch in threads.replay(params["threadId"])
-        for number, record in batch
-        if type(record) is records.RealtimeItem and number < end
+        {"position": number, "item": item} for _, number, item in spoken if number < end
     ]
     pending = (
         end > stored_end
@@ -48,6 +45,14 @@ async def page(threads: Threads, params: ThreadRealtimeListParams) -> ThreadReal
         "projectedThroughItemIndex": stored_end,
         "coverage": "pending" if pending else "ready",
     }
+
+
+async def _stored(threads: Threads, thread_id: str) -> tuple[int, list[Spoken]]:
+    """The next number to be spent, and the items so far."""
+    end = await threads.last_sequence(thread_id) + 1
+    if (thread := threads.loaded.get(thread_id)) and not thread.rollout:
+        return end, []
+    return end, await threads.read(thread_id, lambda stored: list(realtime_items(stored)))
 
 
 def _wanted(entry: ThreadRealtimeEntry, params: ThreadRealtimeListParams) -> bool:

@@ -125,11 +125,18 @@ async def started_early(peer: Peer, config: Config, settings: Settings) -> Async
 
 def configured_for(app: App, thread: LiveThread | None) -> tuple[Config, dict[str, ServerSpec]]:
     config = thread.config() if thread else app.get(ConfigStore).load(app.folder())
-    return config, configured_servers(app, config, thread.settings.disabled_plugin_ids if thread else None)
+    selected = []
+    if thread and thread.origin.selected_roots:
+        from appserver.extensions.plugins.selected import SelectedPlugins
+
+        selected = thread.get(SelectedPlugins).active(config)
+    return config, configured_servers(app, config, thread.settings.disabled_plugin_ids if thread else None, selected)
 
 
 def declared_for(app: App, thread: LiveThread | None) -> dict[str, ServerSpec]:
     """The configured servers, and that of the account's apps, which wins its name."""
+    if thread and not thread.has_mcp:
+        return {}
     config, specs = configured_for(app, thread)
     if not has_apps(app, config):
         return specs

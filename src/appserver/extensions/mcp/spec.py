@@ -130,14 +130,16 @@ class ServerSpec(NamedTuple):
 
 
 def configured_servers(
-    app: App, config: Config, disabled_plugins: Collection[str] | None = None
+    app: App, config: Config, disabled_plugins: Collection[str] | None = None, selected: Sequence[ActivePlugin] = ()
 ) -> dict[str, ServerSpec]:
-    """In order of name, and the same object while nothing changes."""
+    """In order of name, and the same object while nothing changes, unless a thread has `selected` plugins."""
     plugins: Sequence[ActivePlugin] = ()
     if has_plugins(app, config):
         from appserver.extensions.plugins.active import active_plugins
 
         plugins = active_plugins(app, config, disabled_plugins)
+    if selected:
+        return _read(config, [*selected, *plugins])
     known = _KNOWN.get(config)
     if not known or known[0] is not plugins:
         known = _KNOWN[config] = plugins, _read(config, plugins)

@@ -52,7 +52,7 @@ def active_plugins(app: App, config: Config, disabled: Collection[str] | None = 
     active = []
     for key, settings in sorted(plugin_settings(app, config).items()):
         if settings.get("enabled", True) and key not in (disabled or ()) and (plugin := installed.load(key)):
-            active.append(_with_settings(plugin, settings))
+            active.append(with_settings(plugin, settings))
     return installed.reuse(active)
 
 
@@ -66,7 +66,7 @@ def plugin_settings(app: App, config: Config) -> dict[str, Json]:
     return settings
 
 
-def _with_settings(plugin: ActivePlugin, settings: Json) -> ActivePlugin:
+def with_settings(plugin: ActivePlugin, settings: Json) -> ActivePlugin:
     if names := strings(settings.get("disabled_skills")):
         plugin = plugin._replace(disabled_skills=tuple(f"{plugin.manifest.name}:{name}" for name in names))
     if not (policies := table(settings.get("mcp_servers"))):
@@ -114,19 +114,19 @@ class InstalledPlugins:
         except ValueError as error:
             log.warning("ignoring a broken plugin", plugin=str(plugin_id), error=str(error))
             return None
-        if not manifest:
-            return None
+        return activated(str(plugin_id), manifest, plugin_id.data_folder(self._home)) if manifest else None
+
+
+def activated(plugin_id: str, manifest: Manifest, data_root: str) -> ActivePlugin:
+    return ActivePlugin(
+        plugin_id,
+        manifest.root,
+        data_root,
         # The folder of versions also changes when Codex notes something in it.
-        revision = stamp(manifest.root)
-        data_root = plugin_id.data_folder(self._home)
-        return ActivePlugin(
-            str(plugin_id),
-            manifest.root,
-            data_root,
-            revision,
-            manifest,
-            manifest.skill_folders(),
-            mcp_servers(manifest, data_root),
-            *manifest.hooks(),
-            manifest.apps(),
-        )
+        stamp(manifest.root),
+        manifest,
+        manifest.skill_folders(),
+        mcp_servers(manifest, data_root),
+        *manifest.hooks(),
+        manifest.apps(),
+    )

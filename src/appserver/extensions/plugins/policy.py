@@ -18,13 +18,13 @@ RESERVED = re.compile(r"openai-(api-)?curated(-remote)?|created-by-me-remote|wor
 _HOST = re.compile(r"(?:\w+://)?(?:[^/?#\\]*@)?([^/:?#\\]*)")
 
 
-def _is_restricted(config: Config) -> bool:
+def is_restricted(config: Config) -> bool:
     return config.requirements.get("marketplaces", "restrict_to_allowed_sources") is True
 
 
 def _allows(config: Config, source: MarketplaceSource) -> bool:
     rules = table(config.requirements.get("marketplaces", "allowed_sources")).values()
-    return not _is_restricted(config) or any(_matches(table(rule), source) for rule in rules)
+    return not is_restricted(config) or any(_matches(table(rule), source) for rule in rules)
 
 
 def _matches(rule: Json, source: MarketplaceSource) -> bool:
@@ -49,7 +49,7 @@ def check_source(config: Config, source: MarketplaceSource) -> None:
 
 
 def allows_plugin(config: Config, plugin_id: str) -> bool:
-    if not _is_restricted(config):
+    if not is_restricted(config):
         return True
     name = plugin_id.rpartition("@")[2]
     configured = config.get("marketplaces", name)
@@ -60,7 +60,7 @@ def allows_marketplace(config: Config, home: str, name: str, root: str) -> bool:
     """Any folder can claim an allowed name, so it must also be in that marketplace's place."""
     if RESERVED.fullmatch(name):
         return root == f"{home}/.tmp/plugins"
-    if not _is_restricted(config):
+    if not is_restricted(config):
         return True
     source = MarketplaceSource.configured(configured := config.get("marketplaces", name))
     return bool(configured) and _allows(config, source) and root == source.root(home, name)

@@ -30,7 +30,8 @@ class Skills(Capability):
         self._shown: tuple[Shelf, int, str] | None = None
 
     async def _shelf(self, turn: TurnRun, thorough: bool) -> Shelf:
-        cwd, disabled, more = turn.settings.cwd, turn.settings.disabled_plugin_ids, self.thread.origin.skill_roots or ()
+        cwd, disabled = turn.settings.cwd, turn.settings.disabled_plugin_ids
+        more = [path for _, path in self.thread.origin.selected_roots or ()]
         return await turn.app.get(SkillLibrary).shelf(turn.config, cwd, thorough=thorough, disabled=disabled, more=more)
 
     async def sections(self, turn: TurnRun) -> Sequence[Section]:

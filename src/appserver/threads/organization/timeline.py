@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from appserver.threads import records
 from appserver.threads.paging import Cursor, in_runs, page_size
-from appserver.threads.rollout.decode import Decoder
+from appserver.threads.rollout.spoken import realtime_items
 
 if TYPE_CHECKING:
     from appserver.protocol.history import ThreadTimelineListResponse
@@ -20,7 +19,9 @@ if TYPE_CHECKING:
 def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTimelineListResponse:
     cursor, size = params.get("cursor"), page_size(params, 100, 500)
     before = stored.outline.end if cursor is None else Cursor.parse(cursor, stored, "timeline").position
-    spoken = [entry for entry in _realtime(stored) if entry["position"] < before]
+    spoken: list[Any] = [
+        {"type": "realtime", "position": at, "item": item} for at, _, item in realtime_items(stored) if at < before
+    ]
     runs = in_runs(span for span in reversed(stored.outline.spans) if span.start < before)
     of_turns = (entry for run in runs for entry in reversed(_turns(stored, run[::-1])) if entry["position"] < before)
     entries = sorted([*itertools.islice(of_turns, size + 1), *spoken], key=lambda entry: entry["position"])
@@ -32,15 +33,6 @@ def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTime
         "nextCursor": Cursor(shown[0]["position"], 0, False).text(stored, "timeline") if entries[size:] else None,
         "activeRealtimeSessionAtPageStart": earlier[-1]["realtimeSessionId"] if is_open else None,
     }
-
-
-def _realtime(stored: StoredThread) -> Iterator[Any]:
-    decode = Decoder(stored.chain.first_settings).decode
-    for start in stored.outline.realtime_items:
-        position, kind, _, _, data = next(stored.chain.lines(start))
-        for record in decode(kind, data, position):
-            if type(record) is records.RealtimeItem:
-                yield {"type": "realtime", "position": position, "item": record.item}
 
 
 def _turns(stored: StoredThread, spans: list[Span]) -> list[Any]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from appserver.threads.rollout.spelling import Json, camel, camel_keys, snake, snake_keys
+from appserver.threads.rollout.spelling import Json, camel, camel_keys, path_of, snake, snake_keys, uri_of
 
 _MOVED = "\n\nMoved to: "
 _MCP_APP_CONTEXT = {"linkId": "linkId", "resourceUri": "mcpAppResourceUri", "appName": "appName"}
@@ -61,7 +61,7 @@ def to_stored(item: Mapping[str, Any]) -> Json:
         case "commandExecution":
             stored |= {
                 "command": _words(item["command"]),
-                "cwd": _uri(item["cwd"]),
+                "cwd": uri_of(item["cwd"]),
                 "parsed_cmd": [_stored_action(action) for action in item["commandActions"]],
                 "source": snake(item.get("source", "agent")),
                 "status": snake(item["status"]),
@@ -83,7 +83,7 @@ def to_stored(item: Mapping[str, Any]) -> Json:
             action = item.get("action") or {"type": "other"}
             stored["action"] = action | {"type": snake(action["type"])}
         case "imageView":
-            stored["path"] = _uri(item["path"])
+            stored["path"] = uri_of(item["path"])
         case "enteredReviewMode":
             stored |= {"target": {"type": "custom", "instructions": item["review"]}, "user_facing_hint": item["review"]}
         case "exitedReviewMode":
@@ -115,7 +115,7 @@ def from_stored(stored: Json) -> Json:
         case "commandExecution":
             import shlex
 
-            cwd = _path(stored["cwd"])
+            cwd = path_of(stored["cwd"])
             item |= {
                 "command": shlex.join(stored["command"]),
                 "cwd": cwd,
@@ -143,7 +143,7 @@ def from_stored(stored: Json) -> Json:
             action = stored.get("action")
             item["action"] = action and action | {"type": camel(action["type"])}
         case "imageView":
-            item["path"] = _path(stored["path"])
+            item["path"] = path_of(stored["path"])
         case "enteredReviewMode":
             item["review"] = stored.get("user_facing_hint") or "Review requested."
         case "exitedReviewMode":
@@ -181,18 +181,6 @@ def _words(command: str) -> list[str]:
         return shlex.split(command)
     except ValueError:
         return [command]
-
-
-def _uri(path: str) -> str:
-    from urllib.parse import quote
-
-    return f"file://{quote(path)}"
-
-
-def _path(uri: str) -> str:
-    from urllib.parse import unquote
-
-    return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
 
 
 def _duration(item: Mapping[str, Any]) -> Json | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from appserver.runtime.clock import iso_time
-from appserver.threads.rollout.spelling import Json, difference
+from appserver.threads.rollout.spelling import Json, difference, path_of, uri_of
 from appserver.threads.settings import Origin, Settings
 
 # Of what we add to Codex's format.
@@ -35,6 +35,7 @@ def to_stored(origin: Origin, settings: Settings) -> Json:
         "model_provider": settings.provider,
         "base_instructions": {"text": instructions, "provenance": {"type": "custom"}} if instructions else None,
         "dynamic_tools": origin.dynamic_tools,
+        "selected_capability_roots": [_stored_root(*each) for each in origin.selected_roots or ()] or None,
         "history_mode": origin.history_mode,
         "git": git and {"commit_hash": git["sha"], "branch": git["branch"], "repository_url": git["originUrl"]},
     }
@@ -73,6 +74,7 @@ def _origin(meta: Json, created_ms: int) -> Origin:
         agent_nickname=meta.get("agent_nickname"),
         agent_role=meta.get("agent_role"),
         dynamic_tools=_dynamic_tools(meta["dynamic_tools"]) if meta.get("dynamic_tools") else None,
+        selected_roots=_selected_roots(meta, ours) or None,
         account_id=creator.get("creator_account_id"),
         user_id=creator.get("creator_user_id"),
         history_mode=meta.get("history_mode", "legacy"),
@@ -80,6 +82,20 @@ def _origin(meta: Json, created_ms: int) -> Origin:
         git=git
         and {"sha": git.get("commit_hash"), "branch": git.get("branch"), "originUrl": git.get("repository_url")},
     )._replace(**{name: value for name, value in ours.items() if name in Origin._fields})
+
+
+def _stored_root(root_id: str, path: str) -> Json:
+    return {"id": root_id, "location": {"type": "environment", "environmentId": "local", "path": uri_of(path)}}
+
+
+def _selected_roots(meta: Json, ours: Json) -> list[tuple[str, str]]:
+    """Version 0.1.0 stored only their paths."""
+    roots = [(path, path) for path in ours.get("skill_roots") or ()]
+    for root in meta.get("selected_capability_roots") or ():
+        match root:
+            case {"id": str(root_id), "location": {"environmentId": "local", "path": str(uri)}}:
+                roots.append((root_id, path_of(uri)))
+    return roots
 
 
 def stored_source(source: Any) -> Any:

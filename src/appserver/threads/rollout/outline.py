@@ -91,7 +91,8 @@ class Outline:
         self.accepted: dict[str, list[bytes]] = {}
         self._thread_id = str(chain.origin.id).encode()
         self.queued: dict[str, records.TurnQueued] = {}
-        self.realtime_items: list[int] = []
+        # The position and the number of each.
+        self.realtime_items: list[tuple[int, int]] = []
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
@@ -140,6 +141,8 @@ class Outline:
                 first = number(line, count := sum(map(records.width, found)) if found else 1)
                 if found and type(found[-1]) not in records.UNSEEN:
                     self.last_event = first + count - 1
+                if found and kind == "realtime_item":
+                    self.realtime_items.append((position, first))
             else:
                 first = int(ours)
             if first and kind in ITEM_KINDS:
@@ -182,8 +185,6 @@ class Outline:
                 self.queued.pop(turn_id, None)
             case records.TurnQueued(turn_id):
                 self.queued[turn_id] = record
-            case records.RealtimeItem():
-                self.realtime_items.append(position)
             case records.UsageCounted():
                 self.usage = record
             case records.Reverted(turn_ids, _) if dropped := [self.by_id[i] for i in turn_ids if i in self.by_id]:
@@ -204,6 +205,6 @@ class Outline:
             self._dropped.add(turn_id := self.spans.pop().turn["id"])
             del self.by_id[turn_id]
         self.compactions = [position for position in self.compactions if position < start]
-        self.realtime_items = [position for position in self.realtime_items if position < start]
+        self.realtime_items = [each for each in self.realtime_items if each[0] < start]
         self.cuts = [*(cut for cut in self.cuts if cut[0] < start), (start, self.end)]
         self._open, self._open_id = None, b"\0"

@@ -31,3 +31,15 @@ def camel_keys(value: Mapping[str, Any]) -> Json:
 def difference(exact: Mapping[str, Any], read_back: Mapping[str, Any]) -> Json:
     """What Codex's form of a value loses. It is stored beside that form, so what is read equals what was written."""
     return {key: value for key, value in exact.items() if key not in read_back or read_back[key] != value}
+
+
+def uri_of(path: str) -> str:
+    from urllib.parse import quote
+
+    return f"file://{quote(path)}"
+
+
+def path_of(uri: str) -> str:
+    from urllib.parse import unquote
+
+    return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
