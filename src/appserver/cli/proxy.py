@@ -18,10 +18,10 @@ def proxy(sock: Annotated[str, typer.Option(metavar="PATH", help="The socket, if
     import threading
 
     from appserver.rpc.sockets.address import unix_path
-    from appserver.runtime.app import App
+    from appserver.runtime.home import default_home
 
     with socket.socket(socket.AF_UNIX) as server:
-        server.connect(unix_path(sock, App().home))
+        server.connect(unix_path(sock, default_home()))
 
         def forward() -> None:
             with contextlib.suppress(OSError):

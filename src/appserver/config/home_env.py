@@ -2,10 +2,12 @@
 
 import os
 
+from appserver.runtime.home import default_home
+
 
 def load_home_env() -> None:
     """Changes this process's environment, so only the command line calls it, and no embedded server does."""
-    path = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), ".env")
+    path = os.path.join(default_home(), ".env")
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return
     from dotenv import dotenv_values

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from appserver.protocol.errors import RpcError
 from appserver.runtime.additions import Additions
 from appserver.runtime.clock import now_ms
+from appserver.runtime.home import default_home
 from appserver.runtime.owner import Owner
 from appserver.runtime.spool import Bytes
 from appserver.runtime.wire import notification
@@ -25,7 +26,7 @@ class App(Owner):
     def __init__(self, home: str | None = None, overrides: Sequence[str] = ()) -> None:
         """`overrides` are `key=value` pairs, as given to `-c`."""
         super().__init__()
-        self.home = os.path.abspath(home or os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+        self.home = os.path.abspath(home or default_home())
         # By name, so that a folder which is deleted and made again, as by a new checkout, goes on working.
         self._cwd: str | None = None
         with contextlib.suppress(FileNotFoundError):
