@@ -18,6 +18,7 @@ from appserver.diagnosis.redaction import known_secrets
 from appserver.protocol.errors import RpcError
 from appserver.runtime.app import user_agent
 from appserver.runtime.clock import iso_time, new_id, now_ms
+from appserver.runtime.files import open_private, sync_dir
 from appserver.runtime.secrets import without_secrets
 from appserver.threads.registry import Threads
 
@@ -65,6 +66,20 @@ async def prepare(app: App, client: str, params: Mapping[str, Any]) -> Report:
     secrets = known_secrets(app, [live.config().values] if live else [])
     archive = await asyncio.to_thread(_packed, report, [rollout, *files] if rollout else [*files], secrets)
     return Report(str(report["threadId"]), prompt_hash, archive)
+
+
+def save_archive(path: str, archive: bytes) -> None:
+    """Blocks. The file is new and private, and is removed if it cannot be written whole."""
+    descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(archive)
+            file.flush()
+            os.fsync(descriptor)
+        sync_dir(os.path.dirname(path))
+    except OSError:
+        os.unlink(path)
+        raise
 
 
 def _packed(report: Table, sources: list[_Attachment | str], secrets: list[str]) -> bytes:

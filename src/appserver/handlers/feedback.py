@@ -7,11 +7,10 @@ import os
 from typing import TYPE_CHECKING
 
 from appserver.config.store import ConfigStore
-from appserver.diagnosis.feedback import prepare
+from appserver.diagnosis.feedback import prepare, save_archive
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.rpc.methods import Context, method
 from appserver.runtime.app import user_agent
-from appserver.runtime.files import write_atomically
 from appserver.runtime.http import Http, HttpError
 
 if TYPE_CHECKING:
@@ -31,14 +30,9 @@ async def save(ctx: Context, params: FeedbackSaveParams) -> FeedbackSaveResponse
         raise RpcError("feedback savePath must be an absolute host path")
     report = await prepare(ctx.app, ctx.peer.name, params)
     try:
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        await asyncio.to_thread(save_archive, path, report.archive)
     except FileExistsError:
         raise RpcError("failed to save feedback: feedback save path already exists", INTERNAL_ERROR) from None
-    try:
-        await asyncio.to_thread(write_atomically, path, report.archive, private=True)
-    except OSError:
-        os.unlink(path)
-        raise
     return {"savedPath": path, "threadId": report.thread_id, "promptHash": report.prompt_hash}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Set
 from functools import partial
 
 import orjson
@@ -25,8 +26,12 @@ _EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "xhigh", 
 _SANDBOXES = {"acceptEdits": "workspace-write", "readOnly": "read-only", "plan": "read-only"}
 
 
-def _names(place: Place, folder: str) -> list[str]:
-    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+def _listed(folder: str) -> set[str]:
+    return set(os.listdir(folder) if os.path.isdir(folder) else ())
+
+
+def _names(place: Place, folder: str, without: Set[str] = frozenset()) -> list[str]:
+    names = sorted(_listed(folder) - without)
     return [name for name in names if name[0] != "." and name.isprintable() and place.holds(f"{folder}/{name}")]
 
 
@@ -61,8 +66,8 @@ def skills(place: Place) -> Plan:
     folder = f"{place.claude}/skills"
     steps = [
         Step(name, Creation(name, f"{place.skills}/{name}", partial(copy_tree, f"{folder}/{name}")), {"name": name})
-        for name in _names(place, folder)
-        if os.path.isdir(f"{folder}/{name}") and not os.path.lexists(f"{place.skills}/{name}")
+        for name in _names(place, folder, without=_listed(place.skills))
+        if os.path.isdir(f"{folder}/{name}")
     ]
     return Plan(f"Migrate skills from {folder} to {place.skills}", steps)
 
