@@ -8,6 +8,7 @@ import resource
 import shutil
 import struct
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -15,10 +16,11 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import HttpReply, patch, respond, shell, text
+from support.commands import until
 from support.faults import attempt
 from support.hook_setup import command, group, with_hooks
 from support.mcp_setup import TINY, stdio, use
-from support.plugins import MANIFEST, marketplace, run, skill, write
+from support.plugins import MANIFEST, commit, git, marketplace, run, skill, write
 from support.turns import said
 
 pytestmark = [
@@ -246,3 +248,65 @@ async def test_a_script_and_a_session_to_import(rig, server, capped):
     huge(rig.user / ".claude/projects/a/b.jsonl")
     with capped.quickly():
         assert (await server("externalAgentConfig/detect", {"includeHome": True}))["items"] == []
+
+
+async def test_a_tree_too_large_to_search(rig, server, capped):
+    # Links to folders are followed, which makes many entries of few.
+    files = write(rig.root / "files", dict.fromkeys(map(str, range(2000)), ""))
+    for number in range(1000):
+        (rig.cwd / str(number)).symlink_to(files)
+    await capped.refuses("2,000,000", server("fuzzyFileSearch", {"query": "a", "roots": [server.cwd]}))
+    assert (await server("fuzzyFileSearch", {"query": "1999", "roots": [str(files)]}))["files"][0]["path"] == "1999"
+
+
+async def test_output_that_a_client_keeps_for_the_end(server, capped):
+    flood = {"command": ["head", "-c", str(MEMORY_CAP + 1), "/dev/zero"], "cwd": server.cwd}
+    with capped.quickly():
+        assert len((await server("command/exec", flood | {"disableTimeout": True}))["stdout"]) == 1 << 20
+    unlimited = {"disableOutputCap": True, "disableTimeout": True}
+    await capped.refuses("128 MiB", server("command/exec", flood | unlimited))
+
+
+async def test_a_flood_from_a_command_of_the_model(server, model, capped):
+    script = f"echo first; yes {'x' * 99} | head -c {200 << 20}; echo last"
+    model.will(respond(shell(script, yield_time_ms=30_000, max_output_tokens=10**9)))
+    with capped.quickly():
+        turn = await server.turn(await server.thread())
+    (kept,) = (item["aggregatedOutput"] for item in turn["items"] if item["type"] == "commandExecution")
+    assert kept.startswith("first\n") and kept.endswith("last\n") and 2**20 <= len(kept) < 2**20 + 200
+    streamed = sum(len(each["delta"]) for each in server.events("item/commandExecution/outputDelta"))
+    assert 16 << 20 <= streamed < 17 << 20
+    assert len(model.tool_outputs()[-1]) < 4 * 32_768 + 1000
+
+
+async def test_a_diff_too_large_to_send(rig, server, capped):
+    commit(write(rig.cwd, {"a": ""}))
+    git(rig.cwd, "update-ref", "refs/remotes/origin/main", "HEAD")
+    write(rig.cwd, {"a": ("x" * 2**20 + "\n") * 64})
+    await capped.refuses("64 MiB", server("gitDiffToRemote", {"cwd": server.cwd}))
+
+
+@pytest.fixture
+def in_memory():
+    """A disk takes many seconds to remove thousands of folders."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+async def test_skills_in_too_many_folders_to_watch_are_still_found(rig, server, capped, in_memory):
+    for number in range(10_001):
+        (in_memory / str(number)).mkdir()
+    (rig.home / "skills").symlink_to(in_memory)
+    with capped.quickly():
+        await server("skills/list", {})
+        await until(lambda: "10,000 folders" in (rig.root / "stderr.log").read_text(), seconds=60)
+    write(in_memory, {"7/SKILL.md": skill("seventh")})
+    assert "seventh" in str(await server("skills/list", {}))
+
+
+async def test_a_plugin_of_too_many_files(rig, server, capped):
+    shop, demo = marketplace(rig.user, "demo"), rig.user / "plugins/demo"
+    write(demo / "files", dict.fromkeys(map(str, range(1000)), ""))
+    for number in range(200):
+        (demo / str(number)).symlink_to("files")
+    await capped.refuses("200,?000", server("plugin/install", {"marketplacePath": shop, "pluginName": "demo"}))
