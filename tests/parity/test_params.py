@@ -19,6 +19,7 @@ from support.hook_setup import command, group
 from support.mcp_setup import TINY, stdio
 from support.plugins import skill, write
 from support.reference import CODEX, REFERENCE, generated
+from support.system import start_managed
 from support.turns import ended, offered, prompt
 
 
@@ -113,6 +114,9 @@ async def test_a_cyber_program_goes_to_openai_alone_for_one_turn(rig, model):
     await server.turn(thread)
     await server.turn(await server.thread(), cyberAccessProgram="daybreakBlue")
     assert [request.get("access_programs") for request in model.requests] == [{"cyber": "daybreak_blue"}, None, None]
+    server = await rig.start("--disable", "api_key_cyber_access_programs")
+    refused = await server.turn(await server.thread(modelProvider="openai"), cyberAccessProgram="daybreakBlue")
+    assert "disabled for this API-key session" in refused["error"]["message"]
 
 
 async def test_a_thread_can_opt_out_of_daybreak_propagation(rig):
@@ -166,3 +170,24 @@ async def test_a_prediction_fork_can_do_without_mcp_servers(rig, model, name):
         assert [
             each["name"] for each in (await server("mcpServerStatus/list", {"threadId": forked}))["data"]
         ] == servers
+
+
+@pytest.mark.differs("a selected folder comes from no allowed marketplace")
+async def test_a_selected_plugin_starts_no_server_where_marketplaces_are_restricted(rig):
+    servers = json.dumps({"mcpServers": {"s": {"command": sys.executable, "args": [TINY]}}})
+    write(rig.cwd, {".codex-plugin/plugin.json": '{"name": "kit"}', ".mcp.json": servers})
+    root = {"id": "mine", "location": {"type": "environment", "environmentId": "local", "path": str(rig.cwd)}}
+    for restricted, count in (("false", 1), ("true", 0)):
+        server = await start_managed(rig, requirements=f"[marketplaces]\nrestrict_to_allowed_sources = {restricted}")
+        thread = await server.thread(selectedCapabilityRoots=[root])
+        assert len((await server("mcpServerStatus/list", {"threadId": thread}))["data"]) == count
+
+
+async def test_a_service_name_and_a_multi_agent_mode_change_no_request(server, model):
+    for params in ({}, {"serviceName": "zork", "multiAgentMode": "proactive"}):
+        await server.turn(await server.thread(**params))
+    plain, tagged = (
+        [request["tools"], [item.get("content") for item in request["input"]]] for request in model.requests
+    )
+    assert plain == tagged
+    assert "zork" not in str(model.received)

@@ -260,6 +260,25 @@ async def test_what_was_said_is_listed_after_a_restart(rig, server, api):
     assert (await codex.turn(thread))["status"] == "completed"
 
 
+@pytest.mark.differs("Codex lists only the frames of its v3 sessions")
+async def test_the_list_and_the_timeline_agree_through_a_revert(server, api):
+    async def spoken():
+        listed = (await server("thread/realtime/list", on))["data"]
+        timeline = [each for each in (await server("thread/timeline/list", on))["data"] if each["type"] == "realtime"]
+        assert [each["item"] for each in listed] == [each["item"] for each in timeline]
+        return [each["item"]["text"] for each in listed if "text" in each["item"]]
+
+    on = {"threadId": await start(server)}
+    await api.hear("before")
+    await server.event("thread/realtime/transcript/done", text="before")
+    turn = await server.turn(on["threadId"], "long " * 20_000)
+    await api.hear("after")
+    await server.event("thread/realtime/transcript/done", text="after")
+    assert await spoken() == ["before", "after"]
+    await server("thread/revert", on | {"beforeTurnId": turn["id"]})
+    assert await spoken() == ["before"]
+
+
 @pytest.mark.differs("our own limits")
 async def test_too_much_audio_is_refused(server, api):
     thread = await start(server)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from appserver.account.presence import signed_in
 from appserver.providers import decoding, failures
-from appserver.providers.conversation import EncodedPrefix, Item, ItemAdded, ModelRequest
+from appserver.providers.conversation import EncodedPrefix, Item, ItemAdded, ModelError, ModelRequest
 from appserver.providers.decoding import TextKind, expect
 
 if TYPE_CHECKING:
@@ -61,10 +62,17 @@ def encode(request: ModelRequest, provider: Provider) -> dict[str, Any]:
     if request.service_tier:
         body["service_tier"] = "priority" if request.service_tier == "fast" else request.service_tier
     if request.cyber_program and provider.id == "openai":
-        body["access_programs"] = {"cyber": _CYBER_PROGRAMS[request.cyber_program]}
+        body["access_programs"] = {"cyber": _cyber_program(request.cyber_program, provider)}
     if request.metadata:
         body["client_metadata"] = {"x-codex-turn-metadata": orjson.dumps(request.metadata).decode()}
     return body
+
+
+def _cyber_program(name: str, provider: Provider) -> str:
+    session = signed_in(provider.app)
+    if not (session and session.is_chatgpt) and not provider.config.feature("api_key_cyber_access_programs", True):
+        raise ModelError("Cyber access programs are disabled for this API-key session.")
+    return _CYBER_PROGRAMS[name]
 
 
 def _without_source(item: Item) -> Item:
