@@ -101,7 +101,9 @@ async def extensions(t: Tour) -> AsyncIterator[Lap]:
     source = publish(rig, remote)
 
     async def lap() -> None:
-        assert len((await t("skills/list", cwds=cwds, forceReload=True))["data"][0]["skills"]) == t.run.n(600)
+        found = len((await t("skills/list", cwds=cwds, forceReload=True))["data"][0]["skills"])
+        # Codex stops looking after 2,000 folders.
+        assert found == t.run.n(600) or (not t.run.is_ours and 1900 < found <= 2000), found
         await t("skills/config/write", name="s0", enabled=True)
         await t("skills/extraRoots/set", extraRoots=[])
         await t("hooks/list", cwds=cwds)

@@ -14,8 +14,9 @@ import tarfile
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from appserver.extensions.documents import is_inside
 from appserver.protocol.errors import RpcError
@@ -29,27 +30,34 @@ MAX_DEPTH = 100
 _STAGE_PREFIX = ".appserver-stage-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _SYNCS_AT_ONCE = 16
+_SYNCS_WORTH_A_THREAD = 8
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-@contextlib.asynccontextmanager
-async def staging(parent: str) -> AsyncIterator[str]:
-    """A scratch folder in `parent`, so that what is built there can be renamed into place."""
-    stage = await asyncio.to_thread(_make_stage, parent)
-    try:
-        yield stage
-    finally:
-        await asyncio.to_thread(shutil.rmtree, stage, True)
-
-
-def _make_stage(parent: str) -> str:
+@contextlib.contextmanager
+def stage_in(parent: str) -> Iterator[str]:
+    """A scratch folder in `parent`, so that what is built there can be renamed into place. It blocks."""
     os.makedirs(parent, exist_ok=True)
     for name in os.listdir(parent):
         with contextlib.suppress(OSError):
             path = f"{parent}/{name}"
             if name.startswith(_STAGE_PREFIX) and os.stat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 shutil.rmtree(path)
-    return tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
+    stage = tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
+    try:
+        yield stage
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextlib.asynccontextmanager
+async def staging(parent: str) -> AsyncIterator[str]:
+    stack = contextlib.ExitStack()
+    stage = await asyncio.to_thread(stack.enter_context, stage_in(parent))
+    try:
+        yield stage
+    finally:
+        await asyncio.to_thread(stack.close)
 
 
 def _sync_file(path: str) -> None:
@@ -59,11 +67,20 @@ def _sync_file(path: str) -> None:
 
 
 def sync_tree(staged: str) -> None:
-    # The file system serves syncs that wait together with one commit.
-    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-        folders = [(folder, names) for folder, _, names in os.walk(staged)]
-        list(pool.map(_sync_file, (f"{folder}/{name}" for folder, names in folders for name in names)))
-        list(pool.map(sync_dir, (folder for folder, _ in folders)))
+    """The file system serves syncs that wait together with one commit."""
+    due: list[Callable[[], None]] = []
+    for folder, _, names in os.walk(staged):
+        due += [*(partial(_sync_file, f"{folder}/{name}") for name in names), partial(sync_dir, folder)]
+
+    def sync_share(first: int) -> None:
+        for sync in due[first::workers]:
+            sync()
+
+    workers = min(_SYNCS_AT_ONCE, len(due) // _SYNCS_WORTH_A_THREAD + 1)
+    with ThreadPoolExecutor(workers) as pool:
+        others = pool.map(sync_share, range(1, workers))
+        sync_share(0)
+        list(others)
 
 
 def move_in(staged: str, target: str) -> None:
@@ -101,9 +118,12 @@ async def remove_tree(path: str, stage_parent: str) -> bool:
     """It vanishes at once, not file by file. False when there was none."""
     if not os.path.lexists(path):
         return False
-    async with staging(stage_parent) as stage:
-        with contextlib.suppress(FileNotFoundError):
+
+    def remove() -> None:
+        with stage_in(stage_parent) as stage, contextlib.suppress(FileNotFoundError):
             os.rename(path, f"{stage}/removed")
+
+    await asyncio.to_thread(remove)
     return True
 
 

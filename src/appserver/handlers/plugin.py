@@ -68,7 +68,7 @@ async def read(ctx: Context, params: PluginReadParams) -> PluginReadResponse:
     if path := _marketplace_path(ctx, "plugin/read", params):
         from appserver.extensions.plugins.detail import read_plugin
 
-        marketplace = await ctx.app.get(Marketplaces).at(path)
+        marketplace = await ctx.app.get(Marketplaces).holding(path, params["pluginName"])
         config = ctx.app.get(ConfigStore).load(marketplace.root)
         return {"plugin": await read_plugin(ctx.app, config, marketplace, params["pluginName"])}
     from appserver.extensions.plugins.remote import catalogue
@@ -85,7 +85,7 @@ async def install(ctx: Context, params: PluginInstallParams) -> PluginInstallRes
         return await ctx.app.get(Bundles).install(params["pluginName"], params.get("installAttemptId"))
     from appserver.extensions.plugins.install import apps_needing_auth, install
 
-    marketplace = await ctx.app.get(Marketplaces).at(path)
+    marketplace = await ctx.app.get(Marketplaces).holding(path, params["pluginName"])
     await install(ctx.app, marketplace, params["pluginName"])
     entry = marketplace.entry(params["pluginName"])
     return {"authPolicy": entry.summary["authPolicy"], "appsNeedingAuth": await apps_needing_auth(ctx.app, entry.id)}

@@ -77,6 +77,8 @@ class Directory:
             found += listed(page.get("apps"))
             if not (token := trimmed(_either(page, "nextToken"))):
                 break
+        else:
+            raise service.failure(f"the list has more than {MAX_PAGES} pages")
         if service.backend.session(service.purpose).plan not in _PERSONAL_PLANS:
             with contextlib.suppress(RpcError):
                 page = await service.call("GET", "/connectors/directory/list_workspace", external_logos="true")

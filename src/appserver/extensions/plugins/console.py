@@ -50,7 +50,8 @@ async def install_by_id(app: App, plugin_id: PluginId) -> tuple[str, str]:
     for marketplace in await _listed(app, plugin_id.marketplace):
         for plugin in (each for each in marketplace["plugins"] if each["id"] == str(plugin_id)):
             if path := marketplace["path"]:
-                return await install(app, await app.get(Marketplaces).at(path), plugin_id.name), plugin["authPolicy"]
+                holder = await app.get(Marketplaces).holding(path, plugin_id.name)
+                return await install(app, holder, plugin_id.name), plugin["authPolicy"]
             from appserver.extensions.plugins.remote.bundles import Bundles
 
             await app.get(Bundles).install(str(plugin["remotePluginId"]))

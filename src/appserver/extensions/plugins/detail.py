@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from appserver.extensions.documents import listed, string, table
@@ -30,14 +31,13 @@ async def read_plugin(app: App, config: Config, marketplace: Marketplace, name: 
     detail = views.bare_detail(States(app, config).summary(entry), marketplace.path)
     source = entry.summary["source"]
     if source["type"] == "local":
-        folder = contained_folder(source["path"], marketplace.root)
-        manifest = await asyncio.to_thread(checked_manifest, folder, None, entry.fallback)
+        manifest = partial(checked_manifest, contained_folder(source["path"], marketplace.root), None, entry.fallback)
     elif detail["summary"]["installed"] and (plugin := app.get(InstalledPlugins).load(str(entry.id))):
-        manifest = plugin.manifest
+        manifest = partial(Manifest, *plugin.manifest)
     else:
         detail["description"] = f"Install this plugin to see what it holds. Source: {views.describe_source(source)}."
         return detail
-    apps = await asyncio.to_thread(_fill, detail, manifest, config)
+    apps = await asyncio.to_thread(lambda: _fill(detail, manifest(), config))
     if apps:
         from appserver.extensions.apps.directory import app_summaries
 

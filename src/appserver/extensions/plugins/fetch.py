@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING
 
 from appserver.extensions.plugins.marketplace import contained_folder
+from appserver.extensions.plugins.store import plugin_stage
 from appserver.extensions.trees import MAX_PACKED_BYTES, unpack
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.workspace.git import run_git
@@ -23,41 +25,48 @@ _COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
-async def fetch_plugin(app: App, source: PluginSource, marketplace_root: str, stage: str) -> str:
+@contextlib.asynccontextmanager
+async def fetched(app: App, source: PluginSource, marketplace_root: str) -> AsyncIterator[str]:
     """The folder that holds the plugin."""
-    if source["type"] == "git":
-        root, below = f"{stage}/clone", source["path"]
-        if source["sha"] and not _COMMIT.fullmatch(source["sha"]):
-            raise RpcError(f"invalid git commit `{source['sha']}`")
-        commit = await clone(app, source["url"], source["sha"] or source["refName"], [below] if below else [], root)
-        # A branch may be named like a commit.
-        if not commit.startswith((source["sha"] or "").lower()):
-            raise RpcError(f"git checked out {commit}, and the marketplace asks for {source['sha']}")
-        folder = f"{root}/{below}" if below else root
-    elif source["type"] == "npm":
-        root = await _unpack_package(app, source, stage)
-        folder = f"{root}/package"
-    else:
-        assert source["type"] == "local"
-        root, folder = marketplace_root, source["path"]
+    if source["type"] == "local":
+        yield _checked(source["path"], marketplace_root)
+        return
+    async with plugin_stage(app.home) as stage:
+        if source["type"] == "git":
+            root, below, sha = f"{stage}/clone", source["path"], source["sha"]
+            if sha and not _COMMIT.fullmatch(sha):
+                raise RpcError(f"invalid git commit `{sha}`")
+            await clone(app, source["url"], sha or source["refName"], [below] if below else [], root)
+            # A branch may be named like a commit.
+            if sha and not (commit := await _git(app, root, "rev-parse", "HEAD")).startswith(sha.lower()):
+                raise RpcError(f"git checked out {commit}, and the marketplace asks for {sha}")
+        else:
+            assert source["type"] == "npm"
+            root, below = await _unpack_package(app, source, stage), "package"
+        yield _checked(f"{root}/{below}" if below else root, root)
+
+
+def _checked(folder: str, root: str) -> str:
     if not os.path.isdir(folder):
         raise RpcError(f"plugin source path is not a directory: {folder}")
     return contained_folder(folder, root)
 
 
-async def clone(app: App, url: str, ref: str | None, sparse_paths: Sequence[str], target: str) -> str:
-    """Gives the commit that was checked out."""
+async def clone(app: App, url: str, ref: str | None, sparse_paths: Sequence[str], target: str) -> None:
     _check_ref(ref)
     pinned = ref and _COMMIT.fullmatch(ref)
     options = [] if pinned else ["--depth=1", *([f"--branch={ref}"] if ref and ref != "HEAD" else [])]
     options = [re.sub("^--branch=refs/(heads|tags)/", "--branch=", option) for option in options]
-    if pinned or sparse_paths:
-        options.append("--filter=blob:none")
-    await _git(app, os.path.dirname(target), "clone", "--quiet", "--no-checkout", *options, "--", url, target)
+    if is_partial := pinned or sparse_paths:
+        options += ["--filter=blob:none", "--no-checkout"]
+    # The template's sample hooks would only be synced, and later deleted.
+    await _git(app, os.path.dirname(target), "clone", "--quiet", "--template=", *options, "--", url, target)
     if sparse_paths:
+        # Older versions of git expect the template's folder for the patterns.
+        os.makedirs(f"{target}/.git/info", exist_ok=True)
         await _git(app, target, "sparse-checkout", "set", "--no-cone", "--", *sparse_paths)
-    await _git(app, target, "checkout", "--quiet", "--force", ref if ref and pinned else "HEAD", "--")
-    return await _git(app, target, "rev-parse", "HEAD")
+    if is_partial:
+        await _git(app, target, "checkout", "--quiet", "--force", ref if ref and pinned else "HEAD", "--")
 
 
 async def is_up_to_date(app: App, url: str, ref: str | None, folder: str) -> bool:

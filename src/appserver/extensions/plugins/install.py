@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from appserver.config.edit import Edit, edit_config
 from appserver.config.store import ConfigStore
 from appserver.extensions.plugins.active import InstalledPlugins
-from appserver.extensions.plugins.fetch import fetch_plugin
+from appserver.extensions.plugins.fetch import fetched
 from appserver.extensions.plugins.marketplace import checked_manifest
 from appserver.extensions.plugins.policy import allows_marketplace
 from appserver.extensions.plugins.reconcile import Ledger
 from appserver.extensions.plugins.remote.snapshot import Snapshot
-from appserver.extensions.plugins.store import discard, plugin_stage, store
+from appserver.extensions.plugins.store import discard, store
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -38,8 +38,7 @@ async def install(app: App, marketplace: Marketplace, name: str) -> str:
 
 async def refresh(app: App, marketplace: Marketplace, entry: Entry, *, enabling: bool = False) -> str:
     """Replaces the cached files. That comes last, so any failure leaves the old version."""
-    async with plugin_stage(app.home) as stage:
-        folder = await fetch_plugin(app, entry.summary["source"], marketplace.root, stage)
+    async with fetched(app, entry.summary["source"], marketplace.root) as folder:
         manifest = await asyncio.to_thread(checked_manifest, folder, entry.id.name, entry.fallback)
         if enabling:
             await edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])

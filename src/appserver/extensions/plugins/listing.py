@@ -49,8 +49,10 @@ class Marketplaces:
             known = self._cached[path] = load_marketplace(path)
         return known
 
-    async def at(self, path: str) -> Marketplace:
-        return await asyncio.to_thread(self._load, os.path.normpath(path))
+    async def holding(self, path: str, plugin: str) -> Marketplace:
+        """Its other entries may be out of date."""
+        known = self._cached.get(path := os.path.normpath(path))
+        return known if known and known.is_current(plugin) else await asyncio.to_thread(self._load, path)
 
     async def find(self, config: Config, cwds: Sequence[str] = ()) -> Found:
         """The personal marketplace, those of the repositories at `cwds`, and the configured ones."""

@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     # What the entry itself says of the plugin. It stands in for a manifest that the plugin lacks.
     fallback: Json | None
     for_us: bool
+    # Of the files that it was read from, the marketplace's aside.
+    stamps: dict[str, Stamp]
 
 
 class Marketplace(NamedTuple):
@@ -41,10 +43,13 @@ class Marketplace(NamedTuple):
     root: str
     display_name: str | None
     entries: dict[str, Entry]
-    stamps: dict[str, Stamp]
+    revision: Stamp
 
-    def is_current(self) -> bool:
-        return all(stamp(path) == seen for path, seen in self.stamps.items())
+    def is_current(self, only: str | None = None) -> bool:
+        """With `only`, as far as that plugin goes."""
+        entries = self.entries.values() if only is None else filter(None, [self.entries.get(only)])
+        stamps = (each for entry in entries for each in entry.stamps.items())
+        return stamp(self.path) == self.revision and all(stamp(path) == seen for path, seen in stamps)
 
     def entry(self, name: str) -> Entry:
         if not (found := self.entries.get(name)):
@@ -63,7 +68,7 @@ def load_marketplace_root(root: str) -> Marketplace:
 
 
 def load_marketplace(path: str) -> Marketplace:
-    stamps = {path: stamp(path)}
+    revision = stamp(path)
     try:
         document = read_object(path)
     except FileNotFoundError:
@@ -83,23 +88,24 @@ def load_marketplace(path: str) -> Marketplace:
     entries: dict[str, Entry] = {}
     for given in plugins:
         try:
-            entry = _entry(table(given), name, root, stamps)
+            entry = _entry(table(given), name, root)
             entries.setdefault(entry.id.name, entry)
         except ValueError as error:
             log.info("skipping a marketplace entry", path=path, name=table(given).get("name"), error=str(error))
-    return Marketplace(name, path, root, string(table(document.get("interface")).get("displayName")), entries, stamps)
+    return Marketplace(name, path, root, string(table(document.get("interface")).get("displayName")), entries, revision)
 
 
 def _invalid(path: str, reason: str) -> RpcError:
     return RpcError(f"invalid marketplace file `{path}`: {reason}")
 
 
-def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -> Entry:
+def _entry(given: Json, marketplace: str, root: str) -> Entry:
     if not is_name(name := string(given.get("name")) or ""):
         raise ValueError("invalid plugin name")
     source, category = plugin_source(given.get("source"), root), string(given.get("category"))
     fallback = _fallback(given)
     manifest = Manifest("", "", fallback) if fallback else None
+    stamps: dict[str, Stamp] = {}
     if source["type"] == "local":
         folder = source["path"]
         stamps[folder] = stamp(folder)
@@ -115,7 +121,7 @@ def _entry(given: Json, marketplace: str, root: str, stamps: dict[str, Stamp]) -
     )
     products = policy.get("products")
     for_us = products is None or "codex" in map(str.lower, strings(products))
-    return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us)
+    return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us, stamps)
 
 
 def contained_folder(folder: str, root: str) -> str:

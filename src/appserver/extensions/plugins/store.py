@@ -14,7 +14,7 @@ from appserver.extensions.documents import read_object
 from appserver.extensions.plugins.layout import UNVERSIONED, PluginId, check_version
 from appserver.extensions.plugins.manifest import COMMAND_SKILLS, MANIFESTS, Manifest
 from appserver.extensions.plugins.marketplace import checked_manifest
-from appserver.extensions.trees import copy_tree, remove_tree, staging, swap_in
+from appserver.extensions.trees import copy_tree, remove_tree, stage_in, staging, swap_in
 from appserver.runtime.files import write_atomically
 
 _REMOTE_MARK = ".codex-remote-plugin-install.json"
@@ -45,8 +45,11 @@ async def store(
             mark_remote(versions, remote_id)
         swap_in(versions, target)
 
-    async with plugin_stage(home) as stage:
-        await asyncio.to_thread(build, f"{stage}/versions")
+    def build_in_stage() -> None:
+        with stage_in(f"{home}/plugins") as stage:
+            build(f"{stage}/versions")
+
+    await asyncio.to_thread(build_in_stage)
     return f"{target}/{version}"
 
 
