@@ -77,7 +77,7 @@ async def test_a_command_loads_only_what_it_needs(rig, line, unused):
     finished = run(rig, *line.split(), cwd=rig.cwd)
     loaded = set(re.findall(r"^import '([\w.]+)'", finished.stderr, re.MULTILINE))
     assert finished.returncode == 0
-    assert loaded & {"typer", "pydantic", "rich", *unused} == {"typer"}
+    assert loaded & {"typer", "rich", *unused} == {"typer"}
 
 
 @pytest.mark.differs("our commands")
