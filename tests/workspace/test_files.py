@@ -1,4 +1,5 @@
 import base64
+import json
 import os
 import resource
 import stat
@@ -129,3 +130,15 @@ async def test_a_write_keeps_the_access_list(rig, server):
     os.setxattr(path, name, acl := struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in entries))
     await server("fs/writeFile", {"path": str(path), "dataBase64": "aGk="})
     assert (path.read_text(), os.getxattr(path, name)) == ("hi", acl)
+
+
+@pytest.mark.differs("batches are ours")
+@pytest.mark.parametrize("over", ["stdio", "socket"])
+async def test_a_large_file_can_be_read_in_a_batch(rig, over):
+    server = await rig.start() if over == "stdio" else await rig.connect((await rig.listen()).url)
+    data, path = os.urandom(5 << 20), rig.cwd / "large"
+    await write(server, path, data)
+    assert await server("fs/readFile", {"path": str(path)}) == {"dataBase64": encoded(data)}
+    server.write(json.dumps([{"id": "a", "method": "fs/readFile", "params": {"path": str(path)}}]).encode() + b"\n")
+    batch = await server.wait(lambda message: isinstance(message, list))
+    assert batch == [{"id": "a", "result": {"dataBase64": encoded(data)}}]
