@@ -2,6 +2,8 @@ import asyncio
 import os
 import resource
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -96,6 +98,35 @@ async def test_corrupt_rollouts_hide_no_other_and_unknown_lines_are_kept(rig):
     await server.turn(good, "more")
     assert prompts(await read(server, good)) == ["hello", "more"]
     assert path.read_bytes().startswith(before)
+
+
+@pytest.mark.parametrize("damage", [os.mkfifo, os.mkdir, lambda path: path.write_bytes(b"\xff\0{" * 2000)])
+async def test_no_damaged_side_file_hides_a_thread(rig, server, damage):
+    thread, _ = await chat(server, "needle")
+    await server("thread/name/set", {"threadId": thread, "name": "a"})
+    assert await listed(server) == [thread]
+    await server.close()
+    index = next((rig.home / "appserver").glob("index-*.sqlite")).relative_to(rig.home)
+    databases = (index, "appserver/state-v1.sqlite", "state_5.sqlite")
+    folders = ("archived_sessions", "thread-writer-locks", "appserver/archive-v1", "appserver/deleted-v1")
+    with closing(sqlite3.connect(rig.home / "state_5.sqlite")) as theirs:
+        theirs.executescript("PRAGMA journal_mode = WAL; CREATE TABLE other (a)")
+    # The files beside a database come first, while the database is still whole.
+    for names in (
+        *([f"{each}{suffix}" for each in databases] for suffix in (".lock", "-shm", "-wal")),
+        [*databases, *folders, "session_index.jsonl"],
+    ):
+        for path in (rig.home / name for name in names):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            damage(path)
+        reader = await rig.start()
+        assert await listed(reader) == await listed(reader, searchTerm="needle") == [thread]
+        assert len((await reader("thread/search", {"searchTerm": "needle"}))["data"]) == 1
+        assert prompts(await read(reader, thread)) == ["needle"]
+        await reader.close()
+        for path in (rig.home / name for name in names):
+            if str(path).endswith((".lock", "-shm", "-wal")):
+                path.rmdir() if path.is_dir() else path.unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize("damage", ["removed", "overwritten", "torn", "unwritable"])

@@ -24,7 +24,8 @@ class _Place:
 
 
 def exists(app: App, file: str) -> bool:
-    return os.path.exists(os.path.join(app.get(_Place).folder, file))
+    # SQLite would wait for ever to open a FIFO.
+    return os.path.isfile(os.path.join(app.get(_Place).folder, file))
 
 
 def query(app: App, sql: str, values: Sequence[Any] = (), file: str = "state_5.sqlite") -> list[dict[str, Any]]:

@@ -39,6 +39,9 @@ def connect_to_look(path: str) -> Connection:
     import sqlite3
     from urllib.parse import quote
 
+    # SQLite would wait for ever to open a FIFO.
+    if not os.path.isfile(path):
+        raise sqlite3.OperationalError("it is not a regular file")
     has_log = os.path.exists(f"{path}-wal") and os.path.getsize(f"{path}-wal")
     return sqlite3.connect(f"file:{quote(os.fsencode(path))}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
 

@@ -6,11 +6,13 @@ an empty project hide Codex's. `section:<id>` and `project:<id>` have a `definit
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from appserver.protocol.errors import RpcError
 from appserver.threads import codex_state
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import Names
@@ -42,12 +44,14 @@ def label(app: App, views: Sequence[Thread]) -> None:
             continue
         view["daybreakEnabled"] = labels.get("daybreakEnabled")
         view["attachedToThreadId"] = view["attachedToThreadId"] or labels.get("attachedTo")
-        if (project_id := labels.get("project")) and project_exists(app, project_id):
-            view["projectId"] = project_id
-        if section_id := labels.get("section", {}).get("id"):
-            sections = sections or every_section(app)
-            if section_id in sections:
-                view["section"], view["sectionEnteredAt"] = sections[section_id], labels["section"]["enteredAt"]
+        # Codex's labels lead here even while our own store cannot be read.
+        with contextlib.suppress(RpcError):
+            if (project_id := labels.get("project")) and project_exists(app, project_id):
+                view["projectId"] = project_id
+            if section_id := labels.get("section", {}).get("id"):
+                sections = sections or every_section(app)
+                if section_id in sections:
+                    view["section"], view["sectionEnteredAt"] = sections[section_id], labels["section"]["enteredAt"]
 
 
 def project_exists(app: App, project_id: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from appserver.runtime import log
 from appserver.runtime.clock import iso_time, now_ms
 from appserver.runtime.files import Stamp, locked, open_regular, stamp, write_atomically
 
@@ -25,8 +26,13 @@ class Names:
         self._known: tuple[Stamp, dict[str, str]] = None, {}
 
     def all(self) -> dict[str, str]:
+        """Empty while the file cannot be read, since that must hide no thread."""
         if (current := stamp(self._path)) != self._known[0]:
-            self._known = current, {thread_id: name for _, thread_id, name in self._lines() if thread_id}
+            try:
+                self._known = current, {thread_id: name for _, thread_id, name in self._lines() if thread_id}
+            except OSError as error:
+                log.warning("threads are shown without their names", cause=str(error))
+                return {}
         return self._known[1]
 
     def set(self, thread_id: str, name: str) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
+from appserver.runtime import log
 from appserver.threads.database import connect, connect_to_look, transaction
 
 if TYPE_CHECKING:
@@ -85,8 +86,15 @@ class UserState:
         return self._read(lambda values: values.all(key, owner_prefix), {})
 
     def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """These keys of these owners, by owner and then by key."""
-        return self._read(lambda values: values.of(owners, keys), {})
+        """These keys of these owners, by owner and then by key.
+
+        They are for showing beside threads, so a store that cannot be read gives none, and hides no thread.
+        """
+        try:
+            return self._read(lambda values: values.of(owners, keys), {})
+        except RpcError as error:
+            log.warning("threads are shown without what was set on them", cause=error.message)
+            return {}
 
     async def set(self, owner: str, key: str, value: Any) -> None:
         await self.transact(lambda values: values.set(owner, key, value))
