@@ -200,7 +200,8 @@ async def test_a_resource_is_read_for_an_app_or_for_the_call_that_showed_it(rig,
 
     await server.close()
     server = await rig.start(env=hosted.chatgpt.env)
-    await server("thread/resume", {"threadId": thread})
+    [stored] = mcp_items((await server("thread/resume", {"threadId": thread}))["thread"]["turns"][0])
+    assert (stored["appContext"]["linkId"], stored["mcpAppResourceUri"]) == ("link-mail", PANEL)
     assert selected(await read(threadId=thread, originCallId=origin)) == of_origin
 
 

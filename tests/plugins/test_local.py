@@ -225,3 +225,13 @@ async def test_search_ranks_names_before_keywords(rig, server):
     assert [each["plugin"]["name"] for each in found["data"]] == ["git", "git-extra", "my-git-tools", "tagged"]
     for params in ({"searchTerm": "git", "scope": "global"}, {"searchTerm": " "}):
         assert await server("plugin/search", params) == {"data": [], "nextCursor": None}
+
+
+async def test_an_uninstall_leaves_no_files_once_the_server_has_ended(rig, server):
+    path = marketplace(rig.user, "demo")
+    write(rig.user / "plugins/demo", {f"data/{number}": "" for number in range(200)})
+    await install(server, path)
+    await server("plugin/uninstall", {"pluginId": "demo@shop"})
+    assert not (rig.home / "plugins/cache/shop/demo").exists()
+    await server.close()
+    assert not list((rig.home / "plugins").rglob("data/0"))

@@ -17,10 +17,14 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import TYPE_CHECKING
 
 from appserver.extensions.documents import is_inside
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import sync_dir
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
 
 MAX_PACKED_BYTES = 50 << 20
 MAX_UNPACKED_BYTES = 250 << 20
@@ -34,16 +38,20 @@ _SYNCS_WORTH_A_THREAD = 8
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
+def _new_stage(parent: str) -> str:
+    os.makedirs(parent, exist_ok=True)
+    return tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
+
+
 @contextlib.contextmanager
 def stage_in(parent: str) -> Iterator[str]:
     """A scratch folder in `parent`, so that what is built there can be renamed into place. It blocks."""
-    os.makedirs(parent, exist_ok=True)
+    stage = _new_stage(parent)
     for name in os.listdir(parent):
         with contextlib.suppress(OSError):
             path = f"{parent}/{name}"
             if name.startswith(_STAGE_PREFIX) and os.stat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 shutil.rmtree(path)
-    stage = tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=parent)
     try:
         yield stage
     finally:
@@ -114,17 +122,25 @@ def swap_in(staged: str, target: str) -> None:
         sync_dir(os.path.dirname(target))
 
 
-async def remove_tree(path: str, stage_parent: str) -> bool:
-    """It vanishes at once, not file by file. False when there was none."""
-    if not os.path.lexists(path):
-        return False
+class Trash:
+    def __init__(self, _app: App) -> None:
+        self._emptying: set[asyncio.Future[None]] = set()
 
-    def remove() -> None:
-        with stage_in(stage_parent) as stage, contextlib.suppress(FileNotFoundError):
-            os.rename(path, f"{stage}/removed")
+    def remove(self, path: str, stage_parent: str) -> bool:
+        """It vanishes at once, and its files are deleted in the background. False when there was none."""
+        if not os.path.lexists(path):
+            return False
+        stage = _new_stage(stage_parent)
+        try:
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(path, f"{stage}/removed")
+        finally:
+            self._emptying.add(emptying := asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, stage, True))
+            emptying.add_done_callback(self._emptying.discard)
+        return True
 
-    await asyncio.to_thread(remove)
-    return True
+    async def aclose(self) -> None:
+        await asyncio.gather(*self._emptying)
 
 
 def _is_left_out(name: str) -> bool:

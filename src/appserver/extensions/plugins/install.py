@@ -62,4 +62,4 @@ async def uninstall(app: App, plugin_id: PluginId) -> None:
         await app.get(Bundles).uninstall(remote["remote_id"])
     with app.get(Ledger).own_change(plugin_id):
         await edit_config(app, [Edit(("plugins", str(plugin_id)), None)])
-        await discard(app.home, plugin_id)
+        discard(app, plugin_id)

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -14,8 +15,11 @@ from appserver.extensions.documents import read_object
 from appserver.extensions.plugins.layout import UNVERSIONED, PluginId, check_version
 from appserver.extensions.plugins.manifest import COMMAND_SKILLS, MANIFESTS, Manifest
 from appserver.extensions.plugins.marketplace import checked_manifest
-from appserver.extensions.trees import copy_tree, remove_tree, stage_in, staging, swap_in
+from appserver.extensions.trees import Trash, copy_tree, stage_in, staging, swap_in
 from appserver.runtime.files import write_atomically
+
+if TYPE_CHECKING:
+    from appserver.runtime.app import App
 
 _REMOTE_MARK = ".codex-remote-plugin-install.json"
 _MAX_COMMAND_BYTES = 4000
@@ -69,5 +73,5 @@ def write_inside(root: str, name: str, data: bytes) -> None:
         file.write(data)
 
 
-async def discard(home: str, plugin_id: PluginId) -> None:
-    await remove_tree(plugin_id.versions_folder(home), f"{home}/plugins")
+def discard(app: App, plugin_id: PluginId) -> None:
+    app.get(Trash).remove(plugin_id.versions_folder(app.home), f"{app.home}/plugins")

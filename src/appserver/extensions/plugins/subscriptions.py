@@ -15,7 +15,7 @@ from appserver.extensions.plugins.layout import check_name, marketplace_clone
 from appserver.extensions.plugins.listing import States, configured_sources
 from appserver.extensions.plugins.marketplace import Marketplace, find_marketplace_file, load_marketplace_root
 from appserver.extensions.plugins.policy import RESERVED, check_source
-from appserver.extensions.trees import remove_tree, staging, swap_in
+from appserver.extensions.trees import Trash, staging, swap_in
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ async def remove(app: App, name: str) -> MarketplaceRemoveResponse:
         return [Edit(("marketplaces", name), None)]
 
     await edit_config(app, edits)
-    return {"marketplaceName": name, "installedRoot": root if await remove_tree(root, f"{app.home}/.tmp") else None}
+    was_cloned = app.get(Trash).remove(root, f"{app.home}/.tmp")
+    return {"marketplaceName": name, "installedRoot": root if was_cloned else None}
 
 
 async def upgrade(app: App, only: str | None) -> MarketplaceUpgradeResponse:

@@ -72,6 +72,8 @@ def to_stored(item: Mapping[str, Any]) -> Json:
             stored["status"] = None if item["status"] == "inProgress" else item["status"]
         case "mcpToolCall":
             stored |= {"status": item["status"], "duration": _duration(item)}
+            if interface := item.get("mcpAppResourceUri"):
+                stored["mcpAppResourceUri"] = interface
             if app := item.get("appContext"):
                 stored |= {_MCP_APP_CONTEXT.get(name, name): value for name, value in app.items() if value is not None}
         case "dynamicToolCall":
@@ -131,6 +133,8 @@ def from_stored(stored: Json) -> Json:
             item |= {"status": stored["status"], "durationMs": _milliseconds(stored), "appContext": None}
             if result := item["result"]:
                 item["result"] = {name: result.get(name) for name in ("content", "structuredContent", "_meta")}
+            if interface := stored.get("mcpAppResourceUri"):
+                item["mcpAppResourceUri"] = interface
             if "connectorId" in stored:
                 item["appContext"] = {name: stored.get(name) for name in ("connectorId", "actionName")}
                 item["appContext"] |= {name: stored.get(key) for name, key in _MCP_APP_CONTEXT.items()}

@@ -86,7 +86,7 @@ class Bundles:
                 with contextlib.suppress(FileNotFoundError):
                     for name in os.listdir(f"{self._app.home}/plugins/cache/{marketplace}"):
                         if is_name(name) and PluginId(name, marketplace) not in wanted:
-                            await discard(self._app.home, PluginId(name, marketplace))
+                            discard(self._app, PluginId(name, marketplace))
             return sorted(failed), sorted(missing)
 
     async def _materialize(self, service: Service, item: Json) -> None:
@@ -131,7 +131,7 @@ class Bundles:
             with self._ledger.own_change(plugin_id):
                 plugins = {key: each for key, each in self._snapshot.plugins().items() if key != str(plugin_id)}
                 await self._snapshot.save(self._snapshot.account(), plugins)
-                await discard(self._app.home, plugin_id)
+                discard(self._app, plugin_id)
 
 
 async def _switch(service: Service, remote_id: str, on: bool, body: Json | None = None, **query: str) -> Json:
