@@ -26,6 +26,21 @@ async def test_turns_and_items_come_in_stable_pages(server):
         await server("thread/items/list", {"threadId": thread, "cursor": first["nextCursor"]})
 
 
+async def test_pages_run_across_short_and_long_turns(server, model):
+    thread = await server.thread()
+    for length in (1, 3000, 3000, 40_000, 1, 1):
+        model.will(respond(text("needle " + "x" * length)))
+        await server.turn(thread)
+    items = [item for turn in (await read(server, thread))["turns"] for item in turn["items"]]
+    for direction, expected in (("asc", items), ("desc", items[::-1])):
+        entries = await pages(server, "thread/items/list", threadId=thread, limit=5, sortDirection=direction)
+        assert [entry["item"] for entry in entries] == expected
+    timeline = (await server("thread/timeline/list", {"threadId": thread}))["data"]
+    assert [entry["item"] for entry in timeline if "item" in entry] == items
+    found = await pages(server, "thread/searchOccurrences", threadId=thread, searchTerm="needle", limit=4)
+    assert [each["itemId"] for each in found] == [item["id"] for item in items[1::2]]
+
+
 async def test_one_turn_can_be_read_in_parts(rig, server):
     thread = await server.thread()
     turn = await coding_turn(rig, server, thread)
