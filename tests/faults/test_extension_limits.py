@@ -10,8 +10,9 @@ import pytest
 from appserver.testing import call, respond
 from support.chatgpt import HostedApps, app_tool
 from support.limits import MARKS, MEMORY_CAP, Capped, huge
+from support.mcp_setup import TINY, mcp_items, stdio
 from support.plugin_service import plugin_service
-from support.plugins import marketplace, plugin_files, skill, write
+from support.plugins import HOOKS, marketplace, plugin_files, skill, write
 
 pytestmark = MARKS
 FOR_DEMO = {"remoteMarketplaceName": "openai-curated-remote", "pluginName": "plugins~demo"}
@@ -91,3 +92,20 @@ async def test_a_search_for_plugins(rig, server):
     with Capped(server).quickly():
         found = await server("plugin/search", {"searchTerm": "demo", "limit": 1000})
     assert len(found["data"]) == 100
+
+
+async def test_a_plugin_with_hooks_that_has_grown(rig, server):
+    shop = marketplace(rig.user, "demo")
+    write(rig.user / "plugins/demo", {"hooks/hooks.json": HOOKS})
+    await server("plugin/install", {"marketplacePath": shop, "pluginName": "demo"})
+    huge(rig.home / "plugins/cache/shop/demo/1.0.0/big")
+    await Capped(server).names("4 GiB", server("hooks/list", {}))
+
+
+async def test_a_long_result_is_cut_in_history(rig, model):
+    rig.configure(tables=stdio("s", TINY))
+    capped = Capped(server := await rig.start())
+    model.will(respond(call("say", {"text": "x", "times": 32 << 20}, "mcp__s")))
+    with capped.quickly():
+        [item] = mcp_items(await server.turn(await server.thread()))
+    assert 1 << 19 < len(item["result"]["content"][0]["text"]) < (1 << 20) + 1000

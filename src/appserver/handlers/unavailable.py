@@ -67,6 +67,12 @@ def _environment_info(ctx: Context, params: Any) -> Any:
     return {"shell": {"name": os.path.basename(shell), "path": shell}, "cwd": Path.cwd().as_uri()}
 
 
+def _refuse_events(ctx: Context, params: Any) -> None:
+    if params["server"] == "codex_apps":
+        raise RpcError("MCP event subscriptions are not supported")
+    raise RpcError("MCP event subscriptions are only supported for hosted apps")
+
+
 def _environment_status(ctx: Context, params: Any) -> Any:
     if params["environmentId"] == "local":
         return {"status": "ready"}
@@ -167,9 +173,9 @@ _TABLE = {
         shared_read("environment"),
     ),
     "mcpServer/event/stream/start": _Row(
-        "Refuses: no hosted apps.",
+        "Refuses: the events of apps are not relayed.",
         "McpServerEventStreamStart",
-        _refusal("MCP event subscriptions are only supported for hosted apps"),
+        _refuse_events,
     ),
     "mcpServer/event/stream/stop": _Row("Has nothing to stop.", "McpServerEventStreamStop", _always()),
     "windowsSandbox/setupStart": _Row(

@@ -77,6 +77,8 @@ async def elicit(thread: LiveThread | None, server: str, params: Json) -> Json:
     if params.get("mode") == "url":
         question |= {"mode": "url", "url": params["url"], "elicitationId": params.get("elicitationId", "")}
     elif params.get("mode", "form") != "form":
+        if not thread or params["mode"] not in form_modes(client_extensions(thread.subscribers)).values():
+            return {"action": "decline"}
         question |= {"mode": params["mode"], "requestedSchema": params["requestedSchema"]}
     else:
         schema = params["requestedSchema"]
