@@ -10,6 +10,7 @@ from appserver.testing.model import HttpReply
 from support import hook_setup
 from support.chatgpt import ACCOUNT_ID, HostedApps, app_tool, sign_in
 from support.mcp_setup import mcp_items, offered
+from support.system import start_managed
 
 ASKED = "mcpServer/elicitation/request"
 MAIL, PANEL = "mcp__codex_apps__mail", "ui://mail/panel"
@@ -273,3 +274,22 @@ async def test_a_model_that_searches_for_tools_has_to_find_those_of_apps(rig, ho
     assert (offered(model.requests[0]), item["status"]) == ({"mcp__codex_apps__cal": ["_add"]}, "completed")
     [found] = [each for each in model.requests[1]["input"] if each.get("type") == "tool_search_output"]
     assert "_read" in offered(found)[MAIL]
+
+
+async def test_requirements_overrule_the_users_settings(rig, hosted, model):
+    hosted.tools.append(app_tool("cal", "add"))
+    rig.configure(tables='[apps]\ncal.enabled = true\nmail.tools.mail_read.approval_mode = "approve"')
+    requirements = '[apps]\ncal.enabled = false\nmail.tools.mail_read.approval_mode = "prompt"'
+    server = await start_managed(rig, requirements=requirements)
+    apps = (await server("app/installed", {"forceRefresh": True}))["apps"]
+    assert [(app["id"], app["callable"]) for app in apps] == [("cal", False), ("mail", True)]
+    assert (await use(server, model, await server.thread(), "_read"))["status"] == "failed"
+    assert (list(offered(model.requests[0])), hosted.asked("tools/call")) == ([MAIL], [])
+
+
+@pytest.mark.parametrize("allowed", ["", 'other.identity.command = "x"'])
+async def test_a_list_of_allowed_servers_does_not_cover_apps(rig, hosted, model, allowed):
+    server = await start_managed(rig, requirements=f"[mcp_servers]\n{allowed}")
+    await server("app/installed", {"forceRefresh": True})
+    await server.turn(await server.thread())
+    assert list(offered(model.requests[0])) == [MAIL]
