@@ -1,4 +1,5 @@
 import base64
+import json
 import resource
 import sqlite3
 from contextlib import closing
@@ -155,11 +156,11 @@ def holds(rig, words):
     return any(words.encode() in path.read_bytes() for path in rig.home.rglob("*") if path.is_file())
 
 
-async def held_by_a_hook(rig):
+async def held_by_a_hook(rig, **params):
     """The hook waits for a file, and then blocks a secret."""
     script = f"until [ -e {rig.root}/open ]; do sleep 0.05; done; if grep -q hunter2; then echo no >&2; exit 2; fi"
     server = await with_hooks(rig, UserPromptSubmit=[group(command(script))])
-    turn = await server.begin(thread := await server.thread(), "first", clientUserMessageId="mine")
+    turn = await server.begin(thread := await server.thread(**params), "first", clientUserMessageId="mine")
     await server.event("hook/started")
     for words in ("hunter2", "third"):
         await server("turn/steer", {"threadId": thread, "expectedTurnId": turn, "input": said(words)})
@@ -222,3 +223,44 @@ async def test_a_message_that_a_hook_has_passed_is_not_run_again(rig):
     await resume(server := await rig.start(), thread)
     await ended(server, thread)
     assert prompts(await read(server, thread)) == ["first", "second"]
+
+
+@pytest.mark.differs("a crash never doubles a message")
+@pytest.mark.parametrize("is_queued", [True, False])
+async def test_a_rollout_that_ends_anywhere_in_a_message_gives_it_once(rig, server, model, is_queued):
+    threads = []
+    for _ in range(6):
+        await server.turn(thread := await server.thread(), "go")
+        threads.append((thread, await path_of(server, thread)))
+        if not is_queued:
+            await server.turn(thread, "once")
+            continue
+        params = {"threadId": thread, "input": said("once"), "clientUserMessageId": "once"}
+        added = (await server("thread/queue/add", params))["queuedSubmission"]
+        await ended(server, thread, 2)
+        # The queue as it was before the message started.
+        with closing(sqlite3.connect(rig.home / "appserver/state-v1.sqlite")) as state, state:
+            state.execute("INSERT INTO state VALUES (?, 'queue', ?)", (thread, json.dumps([added])))
+    await server.close()
+    again = await rig.start()
+    for halves, (thread, path) in enumerate(threads):
+        lines = path.read_bytes().splitlines(keepends=True)
+        first = next(at for at, line in enumerate(lines) if b'"once"' in line and b'"accepted"' not in line)
+        whole, is_torn = divmod(halves, 2)
+        path.write_bytes(b"".join(lines[: first + whole]) + lines[first + whole][: 150 * is_torn])
+        await resume(again, thread)
+        if is_queued and not whole:
+            await ended(again, thread)
+        await again.turn(thread, "after")
+        assert prompts(await read(again, thread)) == heard(model) == ["go", "once", "after"], halves
+
+
+@pytest.mark.differs("a hook judges every message")
+async def test_an_interrupt_lets_no_message_past_a_hook_in_an_ephemeral_thread(rig, model):
+    server, thread, turn = await held_by_a_hook(rig, ephemeral=True)
+    await server("turn/interrupt", {"threadId": thread, "turnId": turn})
+    await ended(server, thread)
+    assert sum("was dropped" in each["message"] for each in server.events("warning")) == 3
+    (rig.root / "open").touch()
+    await server.turn(thread, "later")
+    assert heard(model) == ["later"]

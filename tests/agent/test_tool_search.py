@@ -75,7 +75,8 @@ async def test_other_models_search_with_a_function(rig, model, wire_api):
     assert in_tools(model) == ["opening_hours"]
     model.will(respond(call("tool_search", {"query": "prices"})), respond(call("quote_price", {}, "shop")))
     await server.turn(thread)
-    assert model.tool_outputs() == ["You can now call: shop.quote_price", "5 euros"]
+    name = "shop.quote_price" if wire_api == "responses" else "shop__quote_price"
+    assert model.tool_outputs() == [f"You can now call: {name}", "5 euros"]
     await server.close()
     server = await started(rig)
     await server("thread/resume", {"threadId": thread})

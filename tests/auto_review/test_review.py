@@ -180,10 +180,14 @@ async def test_only_a_goal_that_the_user_set_has_their_authority(rig, server, mo
 
 
 @pytest.mark.differs("the reviewer's prompt is our own")
-async def test_the_reviewer_reads_the_users_goal_as_their_words(rig, server, model):
+@pytest.mark.parametrize("is_compacted", [False, True])
+async def test_the_reviewer_reads_the_users_goal_as_their_words(rig, server, model, is_compacted):
     thread = await reviewed(server)
     await server("thread/goal/set", {"threadId": thread, "objective": "tidy", "status": "paused", "origin": "user"})
+    if is_compacted:
+        await server("thread/compact/start", {"threadId": thread})
+        await server.event("turn/completed")
     model.will(escape(rig), verdict("deny"))
     await server.turn(thread)
-    case = json.loads(model.requests[1]["input"][0]["content"][0]["text"])
+    case = json.loads(model.requests[-2]["input"][0]["content"][0]["text"])
     assert [entry["from"] for entry in case["conversation"] if "tidy" in entry["text"]] == ["user"]

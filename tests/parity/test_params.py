@@ -15,7 +15,7 @@ from appserver.testing.model import HttpReply
 from appserver.testing.rig import APPSERVER
 from support.exercised import DIFFERENCES
 from support.history import write_rollout
-from support.hook_setup import command, group
+from support.hook_setup import command, group, with_hooks
 from support.mcp_setup import TINY, stdio
 from support.plugins import skill, write
 from support.reference import CODEX, REFERENCE, generated
@@ -191,3 +191,20 @@ async def test_a_service_name_and_a_multi_agent_mode_change_no_request(server, m
     )
     assert plain == tagged
     assert "zork" not in str(model.received)
+
+
+async def test_a_search_can_include_attached_forks(server):
+    await server.turn(thread := await server.thread(), "zork")
+    attached = (await server("thread/fork", {"threadId": thread, "attachToSource": True}))["thread"]["id"]
+    await server.turn(attached, "zork again")
+    for included, expected in ((False, {thread}), (True, {thread, attached})):
+        params = {"searchTerm": "zork", "includeAttachedThreads": included}
+        assert {each["thread"]["id"] for each in (await server("thread/search", params))["data"]} == expected
+        assert {each["id"] for each in (await server("thread/list", params))["data"]} == expected
+
+
+async def test_the_source_of_a_session_picks_its_start_hook(rig, model):
+    server = await with_hooks(rig, SessionStart=[group(command("echo zork"), matcher="clear")])
+    for source in (None, "clear"):
+        await server.turn(await server.thread(sessionStartSource=source))
+    assert ["zork" in prompt(request) for request in model.requests] == [False, True]

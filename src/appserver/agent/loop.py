@@ -12,11 +12,12 @@ from appserver.agent.sampling import sample
 from appserver.agent.tool import specs
 from appserver.agent.transcript import unasked_output
 from appserver.protocol.errors import TurnFailure
-from appserver.runtime.clock import new_id
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun, UserMessage
     from appserver.providers.conversation import Item
+
+_DROPPED = "A message was dropped, because its turn ended before a hook had passed it."
 
 
 async def converse(turn: TurnRun) -> None:
@@ -52,7 +53,11 @@ async def converse(turn: TurnRun) -> None:
         # We accepted these, so they belong to the thread even though this turn will not answer them.
         for message in [each for each in turn.inbox if not each.is_unscreened]:
             turn.inbox.remove(message)
-            _record(turn, message, _for_model(turn, message))
+            # Only what was saved ahead is known to have needed no hook.
+            if message.inputs and not message.item_id and turn.screens_input:
+                turn.thread.notify("warning", {"message": _DROPPED})
+            else:
+                _record(turn, message, _for_model(turn, message))
 
 
 async def _take_inbox(turn: TurnRun) -> bool:
@@ -86,11 +91,4 @@ def _record(turn: TurnRun, message: UserMessage, item: Item | None) -> None:
     if message.context is not None:
         turn.standing.take_from_client(turn, message.context)
     if item:
-        turn.add_context(item)
-    if given := message.tool_output:
-        name, namespace, output = given["name"], given["namespace"], given["output"]
-        turn.add_item(
-            {"type": "functionCallOutput", "id": new_id(), "name": name, "namespace": namespace, "output": output}
-        )
-    elif message.inputs:
-        turn.add_item(message.item())
+        turn.add_message(message.item(), item)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from appserver.threads.live import LiveThread
     from appserver.threads.settings import Settings
 
-_INHERITED = ("originator", "dynamic_tools", "selected_roots", "account_id", "user_id")
+_INHERITED = ("originator", "dynamic_tools", "selected_roots", "selected_servers", "account_id", "user_id")
 
 
 def offshoot(parent: LiveThread, settings: Settings, *, with_context: bool, **origin: Any) -> LiveThread:

@@ -50,6 +50,9 @@ class UserMessage(NamedTuple):
 
     def item(self) -> ThreadItem:
         item_id = self.item_id or new_id()
+        if given := self.tool_output:
+            name, namespace, output = given["name"], given["namespace"], given["output"]
+            return {"type": "functionCallOutput", "id": item_id, "name": name, "namespace": namespace, "output": output}
         return {"type": "userMessage", "id": item_id, "clientId": self.client_id, "content": self.inputs}
 
 
@@ -167,6 +170,21 @@ class TurnRun:
 
     def add_item(self, item: ThreadItem) -> None:
         self.complete_item(self.start_item(item))
+
+    def add_message(self, shown: ThreadItem, heard: Item) -> None:
+        """The item begins first, so that after a crash its next line tells whether the model has the message."""
+        if self._own_context is not None:
+            self.add_context(heard)
+            self.add_item(shown)
+            return
+        shown["startedAtMs"] = shown["completedAtMs"] = now_ms()
+        begun = shown.copy()
+        begun["completedAtMs"] = None
+        self.thread.commit_together(
+            records.ItemStarted(self.id, begun),
+            records.ContextAdded(self.id, heard),
+            records.ItemCompleted(self.id, shown),
+        )
 
     def stream(self, method: str, item_id: str, texts: list[str], **extra: Any) -> None:
         self.thread.commit(records.Deltas(self.id, item_id, method, texts, extra))

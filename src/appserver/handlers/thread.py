@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.agent import roster
@@ -47,6 +48,10 @@ async def start(ctx: Context, params: ThreadStartParams) -> ThreadStartResponse:
     origin = new_origin(ctx.peer, params)._replace(
         dynamic_tools=declared, history_mode=params.get("historyMode") or "paginated"
     )
+    if origin.selected_roots:
+        from appserver.extensions.plugins.selected import declared_servers
+
+        origin = origin._replace(selected_servers=await asyncio.to_thread(declared_servers, origin.selected_roots))
     async with roster.required_servers(ctx.peer, settings, params.get("config")) as hand_over:
         hand_over(thread := ctx.app.get(Threads).create(origin, settings, ephemeral=ephemeral))
     configure(thread, params)

@@ -52,6 +52,7 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
         attached_to_id=source.id if attached else None,
         dynamic_tools=source.dynamic_tools,
         selected_roots=source.selected_roots,
+        selected_servers=source.selected_servers,
         history_mode=source.history_mode,
     )
 

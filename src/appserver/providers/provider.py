@@ -82,7 +82,8 @@ class Provider:
             return self._respond(request)
         from appserver.providers import tool_search
 
-        batches = self._respond(tool_search.as_function(request))
+        has_namespaces = self.wire_api not in ("chat", "anthropic")
+        batches = self._respond(tool_search.as_function(request, has_namespaces=has_namespaces))
         return tool_search.with_searches(batches) if is_offered else batches
 
     def _respond(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:

@@ -13,7 +13,7 @@ from appserver.providers.conversation import Item, ItemDone, ModelEvent, ModelRe
 NAME = "tool_search"
 
 
-def as_function(request: ModelRequest) -> ModelRequest:
+def as_function(request: ModelRequest, *, has_namespaces: bool) -> ModelRequest:
     """What a search has found must be among `request.tools` already."""
     tools = [
         {"type": "function", "name": NAME, "strict": False} | {key: tool[key] for key in ("description", "parameters")}
@@ -23,15 +23,18 @@ def as_function(request: ModelRequest) -> ModelRequest:
     ]
     # A search that OpenAI ran itself has no call id.
     items = (item for item in request.input if item.get("call_id") or not item["type"].startswith(NAME))
-    return request._replace(tools=tools, input=[*map(_plain_item, items)])
+    return request._replace(tools=tools, input=[_plain_item(item, has_namespaces) for item in items])
 
 
-def _plain_item(item: Item) -> Item:
+def _plain_item(item: Item, has_namespaces: bool) -> Item:
     if item["type"] == "tool_search_call":
         call = {key: value for key, value in item.items() if key != "execution"}
         return call | {"type": "function_call", "name": NAME, "arguments": orjson.dumps(item.get("arguments")).decode()}
     if item["type"] == "tool_search_output":
-        names = ", ".join(f"{group}.{name}" if group else name for group, name in sorted(found_in(item)))
+        names = ", ".join(
+            f"{group}.{name}" if group and has_namespaces else plain.flat_name(group, name)
+            for group, name in sorted(found_in(item))
+        )
         output = f"You can now call: {names}" if names else "No tool matches."
         return {"type": "function_call_output", "call_id": item["call_id"], "output": output}
     return item
@@ -40,7 +43,8 @@ def _plain_item(item: Item) -> Item:
 def found_in(output: Item) -> set[tuple[str, str]]:
     """The namespace, which may be empty, and the name of each tool. A client may have injected anything."""
     found = set()
-    for group in output.get("tools") or ():
+    groups = output.get("tools")
+    for group in groups if isinstance(groups, list) else ():
         match group:
             case {"name": str(namespace), "tools": list(tools)}:
                 found |= {(namespace, str(tool.get("name"))) for tool in tools if isinstance(tool, dict)}

@@ -37,6 +37,10 @@ class History:
         self._stored, self._restoring = stored, threading.Lock()
 
     @property
+    def is_restored(self) -> bool:
+        return not self._stored
+
+    @property
     def context(self) -> list[dict[str, Any]]:
         """What the model sees. Appended to in place; replaced by a new list when earlier items change."""
         if self._stored:

@@ -78,6 +78,13 @@ class LiveThread(Owner):
         first = self._store(record)
         self._show(first, record)
 
+    def commit_together(self, *batch: records.Record) -> None:
+        """As `commit`, in one write: a full disk takes all of them or none."""
+        first = self._store(*batch)
+        for record in batch:
+            self._show(first, record)
+            first += records.width(record)
+
     def save_ahead(self, turn: Turn, message: ThreadItem) -> None:
         """If the turn dies before it has taken this message, the thread's next writer adds it."""
         if self.rollout:
@@ -85,15 +92,23 @@ class LiveThread(Owner):
             with contextlib.suppress(OSError):
                 self.rollout.append([acceptance(self.id, turn, message)], 0, self.sequence)
 
-    def _store(self, record: records.Record) -> int:
+    def _store(self, record: records.Record, *more: records.Record) -> int:
         first, last = self.sequence + 1, self.sequence + records.width(record)
+        later: list[tuple[int, records.Record]] = []
+        for each in more:
+            later.append((last + 1, each))
+            last += records.width(each)
         if self.rollout:
+            is_legacy = self.rollout.ordinal is None
             try:
                 if self._unsaved_end:
                     number, ended = self._unsaved_end
                     self.rollout.append(lines_of(ended, self.id, None), number, last)
                     self._unsaved_end = None
-                lines = lines_of(record, self.id, self.history.settings, is_legacy=self.rollout.ordinal is None)
+                lines = lines_of(record, self.id, self.history.settings, is_legacy=is_legacy)
+                for number, each in later:
+                    own, *echoes = lines_of(each, self.id, self.history.settings, is_legacy=is_legacy)
+                    lines += [own | {"appserver_seq": number}, *echoes]
                 if type(record) is records.TurnEnded and not self.unfinished.outlives_turn:
                     lines[0][AT_REST] = True
                 self.rollout.append(lines, first, last)

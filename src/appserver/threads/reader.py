@@ -43,7 +43,11 @@ class Reader:
         raise RpcError(missing.format(thread_id))
 
     def chain(self, path: str) -> Chain:
-        return Chain(path, self.shelf.base)
+        chain = Chain(path, self.shelf.base)
+        if not path.startswith((f"{self.shelf.active}/", f"{self.shelf.archive}/")):
+            # A rollout from elsewhere must not choose what runs outside the sandbox.
+            chain.origin = chain.origin._replace(selected_servers=[])
+        return chain
 
     @contextlib.contextmanager
     def opened(self, path: str, *, again_soon: bool = False) -> Iterator[StoredThread]:

@@ -29,6 +29,8 @@ class Origin(NamedTuple):
     dynamic_tools: list[DynamicToolSpec] | None = None
     # Folders in which this thread alone finds skills or a plugin, each after the client's id for it.
     selected_roots: list[tuple[str, str]] | None = None
+    # Digests of the MCP servers that those folders declared when they were selected. None in Codex's threads.
+    selected_servers: list[str] | None = None
     attached_to_id: str | None = None
     history_mode: ThreadHistoryMode = "paginated"
     cli_version: str = CODEX_VERSION

@@ -99,7 +99,7 @@ def _entries(thread: LiveThread) -> Iterator[tuple[str, str]]:
     for item in thread.history.context:
         if role := item.get("role"):
             text = text_of(item)
-            is_generated = _GENERATED.match(text) and not text.startswith(authority.OPENING)
+            is_generated = authority.is_generated(_GENERATED, text)
             yield "context" if (role == "user" and parent_id) or is_generated else role, text
         elif item["type"].endswith("call_output"):
             output = item["output"]

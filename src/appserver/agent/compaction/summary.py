@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from appserver.agent.compaction.capability import token_limit
 from appserver.agent.compaction.size import BYTES_PER_TOKEN, estimate
 from appserver.agent.context import tagged
+from appserver.agent.goals.authority import is_generated
 from appserver.agent.prompts import prompt
 from appserver.agent.request import configured_text, model_request
 from appserver.protocol.errors import TurnFailure
@@ -92,7 +93,7 @@ def _shrunk(items: list[Item], budget: int) -> list[Item]:
 def _latest_from_user(context: list[Item], budget: int) -> list[Item]:
     kept: list[Item] = []
     for item in reversed(context):
-        if item.get("retain") or (item.get("role") == "user" and not _NOT_THE_USERS.match(text_of(item))):
+        if item.get("retain") or (item.get("role") == "user" and not is_generated(_NOT_THE_USERS, text_of(item))):
             kept.append(_clipped(item, budget))
             if (budget := budget - estimate(item)) <= 0:
                 break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 OPENING = '<codex_internal_context source="user_goal">'
 CLEARED = "The user has cleared the goal."
 MAX_WAITING = 20
+
+
+def is_generated(pattern: re.Pattern[str], text: str) -> bool:
+    """Whether `pattern` shows that no person said `text`. A note is tagged like generated text, but is the user's."""
+    return bool(pattern.match(text)) and not text.startswith(OPENING)
 
 
 def described(changes: Mapping[str, Any]) -> str:

@@ -120,6 +120,7 @@ class Index:
                 db.executescript(tables.SCHEMA)
             db.create_function("folded", 1, str.lower, deterministic=True)
             self._scanner = Scanner(self._app, db)
+            _remove_former(os.path.dirname(self._path))
         return self._scanner
 
     def _current_inode(self) -> int | None:
@@ -142,6 +143,14 @@ class Index:
     async def aclose(self) -> None:
         with self._in_use:
             self._close()
+
+
+def _remove_former(folder: str) -> None:
+    """The index of 0.1.0 would keep the messages of deleted threads. A 0.1.0 that still runs makes another."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            if name.startswith("index-v1-"):
+                os.unlink(f"{folder}/{name}")
 
 
 def _is_sweep_due(scanner: Scanner) -> bool:

@@ -138,14 +138,20 @@ class StoredThread:
         cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
         in_turn = (line[1::3] for span in cut_short for line in self.chain.lines(span.start, outline.end))
         decode = Decoder(self.chain.first_settings).decode
+        unheard: list[records.Record] = []
         for kind, data in itertools.chain(lines, in_turn):
+            if unheard and kind == "response_item" and decode(kind, data, 0):
+                unheard = []
             for record in decode(kind, data, 0) if kind in ITEM_KINDS else ():
+                unheard = []
                 if type(record) is records.ItemStarted and record.turn_id in outline.by_id:
                     unfinished[record.item["id"]] = record
+                    if record.item["type"] == "userMessage":
+                        unheard = _hearing(record.turn_id, record.item)
                 elif type(record) is records.ItemCompleted:
                     unfinished.pop(record.item["id"], None)
                     shown.add(record.item["id"])
-        closing: list[records.Record] = [each._replace(position=None) for each in outline.queued.values()]
+        closing = [*unheard, *(each._replace(position=None) for each in outline.queued.values())]
         for turn_id, started in unfinished.values():
             item: Any = started
             if item.get("status") == "inProgress":
@@ -207,11 +213,14 @@ def _accepted(outline: Outline) -> Iterator[tuple[Any, Any]]:
 
 
 def _taking(turn_id: str, message: Any) -> list[records.Record]:
+    item = message | dict.fromkeys(("startedAtMs", "completedAtMs"))
+    return [records.ItemStarted(turn_id, item), *_hearing(turn_id, message), records.ItemCompleted(turn_id, item)]
+
+
+def _hearing(turn_id: str, message: Any) -> list[records.Record]:
     """The model gets the text of a recovered message, and none of its attachments."""
     texts = [{"type": "input_text", "text": part["text"]} for part in message["content"] if part["type"] == "text"]
-    heard = [records.ContextAdded(turn_id, {"type": "message", "role": "user", "content": texts})] if texts else []
-    item = message | dict.fromkeys(("startedAtMs", "completedAtMs"))
-    return [*heard, records.ItemStarted(turn_id, item), records.ItemCompleted(turn_id, item)]
+    return [records.ContextAdded(turn_id, {"type": "message", "role": "user", "content": texts})] if texts else []
 
 
 def first_preview(chain: Chain, end: int) -> str | None:
