@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import os
 import shutil
 import struct
 import tempfile
@@ -18,7 +19,7 @@ from support.faults import attempt
 from support.hook_setup import command, group, with_hooks
 from support.limits import MARKS, MEMORY_CAP, Capped, huge
 from support.mcp_setup import TINY, stdio, use
-from support.plugins import MANIFEST, commit, git, marketplace, run, skill, write
+from support.plugins import HOOKS, MANIFEST, commit, git, marketplace, run, skill, write
 from support.turns import said
 
 pytestmark = MARKS
@@ -258,6 +259,17 @@ async def test_skills_in_too_many_folders_to_watch_are_still_found(rig, server, 
         await until(lambda: "10,000 folders" in (rig.root / "stderr.log").read_text(), seconds=60)
     write(in_memory, {"7/SKILL.md": skill("seventh")})
     assert "seventh" in str(await server("skills/list", {}))
+
+
+async def test_a_plugin_with_hooks_that_has_grown_to_too_many_files(rig, server, capped, in_memory):
+    (rig.home / "plugins").symlink_to(in_memory)
+    shop = marketplace(rig.user, "demo")
+    write(rig.user / "plugins/demo", {"hooks/hooks.json": HOOKS})
+    await server("plugin/install", {"marketplacePath": shop, "pluginName": "demo"})
+    root = in_memory / "cache/shop/demo/1.0.0"
+    for number in range(200_000):
+        os.link(f"{root}/{MANIFEST}", f"{root}/{number}")
+    await capped.names("200000 files", server("hooks/list", {}))
 
 
 async def test_a_plugin_of_too_many_files(rig, server, capped):

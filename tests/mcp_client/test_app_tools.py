@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import tomllib
 
 import pytest
@@ -9,7 +10,7 @@ from appserver.testing import call, respond, text
 from appserver.testing.model import HttpReply
 from support import hook_setup
 from support.chatgpt import ACCOUNT_ID, HostedApps, app_tool, sign_in
-from support.mcp_setup import mcp_items, offered
+from support.mcp_setup import SAMPLE, mcp_items, offered, stdio
 from support.system import start_managed
 
 ASKED = "mcpServer/elicitation/request"
@@ -25,7 +26,7 @@ def hosted(rig):
 
 async def start(rig, hosted, tables=""):
     """A server that has listed the tools."""
-    rig.configure(tables=f"[features]\nplugins = false\n{tables}")
+    rig.configure(tables=f"[features]\napps = true\nplugins = false\n{tables}")
     server = await rig.start(env=hosted.chatgpt.env)
     await server("app/installed", {"forceRefresh": True})
     return server
@@ -233,6 +234,7 @@ async def test_a_turn_uses_the_stored_tools_of_its_account_and_never_waits_for_a
     await server.turn(await server.thread())
     assert (list(offered(model.requests[0])), server.events("mcpServer/startupStatus/updated")) == ([MAIL], [])
     assert "app://mail" in str(model.requests[0]["input"])
+    assert (rig.home / "appserver/app-tools.json").stat().st_mode & 0o777 == 0o600
 
     sign_in(rig, account_id="account-2")
     await server.turn(await server.thread())
@@ -241,7 +243,7 @@ async def test_a_turn_uses_the_stored_tools_of_its_account_and_never_waits_for_a
 
 
 async def test_a_thread_lists_the_tools_by_itself(rig, hosted, model):
-    rig.configure(tables="[features]\nplugins = false")
+    rig.configure(tables="[features]\napps = true\nplugins = false")
     server = await rig.start(env=hosted.chatgpt.env)
     thread = await server.thread()
     await server.event("mcpServer/startupStatus/updated", name="codex_apps", status="ready")
@@ -278,7 +280,7 @@ async def test_a_model_that_searches_for_tools_has_to_find_those_of_apps(rig, ho
 
 async def test_requirements_overrule_the_users_settings(rig, hosted, model):
     hosted.tools.append(app_tool("cal", "add"))
-    rig.configure(tables='[apps]\ncal.enabled = true\nmail.tools.mail_read.approval_mode = "approve"')
+    rig.configure("features.apps = true", '[apps]\ncal.enabled = true\nmail.tools.mail_read.approval_mode = "approve"')
     requirements = '[apps]\ncal.enabled = false\nmail.tools.mail_read.approval_mode = "prompt"'
     server = await start_managed(rig, requirements=requirements)
     apps = (await server("app/installed", {"forceRefresh": True}))["apps"]
@@ -289,7 +291,107 @@ async def test_requirements_overrule_the_users_settings(rig, hosted, model):
 
 @pytest.mark.parametrize("allowed", ["", 'other.identity.command = "x"'])
 async def test_a_list_of_allowed_servers_does_not_cover_apps(rig, hosted, model, allowed):
+    rig.configure("features.apps = true")
     server = await start_managed(rig, requirements=f"[mcp_servers]\n{allowed}")
     await server("app/installed", {"forceRefresh": True})
     await server.turn(await server.thread())
     assert list(offered(model.requests[0])) == [MAIL]
+
+
+@pytest.mark.differs("Codex offers apps to every provider")
+@pytest.mark.parametrize("provider", ["", 'requires_openai_auth = true\nexperimental_bearer_token = "own"'])
+async def test_a_provider_without_the_account_gets_no_apps_by_default(rig, hosted, model, provider):
+    rig.configure(tables=provider)
+    server = await rig.start(env={"PYTHONVERBOSE": "1"})
+    await server("experimentalFeature/enablement/set", {"enablement": {"apps": True}})
+    await server.turn(thread := await server.thread())
+    assert "appserver.extensions" not in (rig.root / "stderr.log").read_text()
+    assert [each.path for each in model.received] == ["/v1/responses"]
+
+    await server("app/installed", {})
+    await server("mcpServer/tool/call", {"threadId": thread, "server": "codex_apps", "tool": "mail_read"})
+    model.will(respond(call("_read", {}, MAIL)))
+    await server.turn(thread)
+    assert ("app://mail" in str(model.requests), offered(model.requests[-1])) == (False, {})
+    assert len(hosted.asked("tools/call")) == 1
+
+
+async def test_a_provider_with_the_account_gets_apps_by_default(rig, hosted, model):
+    rig.configure(tables="requires_openai_auth = true")
+    server = await rig.start()
+    await server("app/installed", {})
+    await server.turn(await server.thread())
+    assert list(offered(model.requests[0])) == [MAIL]
+
+
+@pytest.mark.differs("Codex lets the model read the resources of apps")
+async def test_the_models_resource_tools_do_not_reach_apps(rig, hosted, model):
+    rig.configure(tables=stdio("s", SAMPLE))
+    server, asked = await rig.start(), {"server": "codex_apps", "uri": PANEL}
+    model.will(*(respond(call(name, asked)) for name in ("read_mcp_resource", "list_mcp_resources")))
+    assert [item["status"] for item in mcp_items(await server.turn(await server.thread()))] == ["failed", "failed"]
+    assert hosted.chatgpt.received(hosted.ENDPOINT) == []
+
+
+@pytest.mark.differs("Codex sends the token to an MCP server only on OpenAI's own hosts")
+async def test_the_token_follows_no_redirect_to_another_origin(rig, hosted, model):
+    elsewhere = model.url.replace("127.0.0.1", "localhost")
+    assert elsewhere != model.url
+    model.routes["POST /backend/api/codex/ps/mcp"] = HttpReply(b"", 307, {"location": f"{elsewhere}/other"})
+    with pytest.raises(RpcError, match="failed to refresh"):
+        await start(rig, hosted)
+    assert not [each.path for each in model.received if each.path == "/other"]
+
+
+@pytest.mark.differs("Codex reads a tool's settings under its name, or else its title")
+async def test_a_lasting_approval_keeps_what_the_tools_title_sets(rig, hosted, model):
+    server = await start(rig, hosted, "[apps.mail.tools]\nmail_send.approval_mode = 'approve'\nsend.enabled = false")
+    await server.turn(await server.thread())
+    assert offered(model.requests[0]) == {MAIL: ["_read"]}
+
+
+@pytest.mark.differs("Codex uploads any file")
+@pytest.mark.parametrize("sandbox", ["read-only", "danger-full-access"])
+async def test_credentials_are_never_uploaded(rig, hosted, model, uploads, sandbox):
+    (rig.cwd / "link").symlink_to(rig.home / "auth.json")
+    server = await start(rig, hosted)
+    thread = await server.thread(sandbox=sandbox)
+    for path in ("link", "/proc/self/environ"):
+        item = await use(server, model, thread, "_attach", file=path)
+        assert (item["status"], uploads()) == ("failed", [])
+        assert "denies" in item["error"]["message"]
+
+
+@pytest.mark.differs("Codex uploads any file")
+async def test_a_file_that_becomes_a_link_once_it_is_checked_is_not_followed(rig, hosted, model, uploads):
+    server, is_done = await start(rig, hosted), False
+    thread = await server.thread()
+
+    def keep_swapping():
+        while not is_done:
+            (rig.cwd / "next").write_text("public")
+            os.replace(rig.cwd / "next", rig.cwd / "note")
+            (rig.cwd / "next").symlink_to(rig.home / "auth.json")
+            os.replace(rig.cwd / "next", rig.cwd / "note")
+
+    swapping = asyncio.create_task(asyncio.to_thread(keep_swapping))
+    try:
+        model.will(*(respond(call("_attach", {"file": "note"}, MAIL)) for _ in range(40)))
+        assert len(mcp_items(await server.turn(thread))) == 40
+    finally:
+        is_done = True
+        await swapping
+    assert {each.body for each in uploads()} <= {b"public"}
+
+
+@pytest.mark.parametrize("unread", ["apps._default.tools = 1", "profiles.old.apps.mail.destructive_enabled = 1"])
+async def test_a_value_that_nothing_reads_refuses_no_turn(rig, server, unread):
+    rig.configure(unread)
+    assert (await server.turn(await server.thread()))["status"] == "completed"
+
+
+async def test_a_wrong_restriction_is_refused(rig, server):
+    for wrong in ("apps._default.destructive_enabled = 0", 'profile = "p"\nprofiles.p.apps.mail.tools = 1'):
+        rig.configure(wrong)
+        with pytest.raises(RpcError, match="failed to load configuration"):
+            await server.thread()

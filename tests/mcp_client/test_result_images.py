@@ -19,6 +19,7 @@ def wide():
 async def from_mcp(rig, data):
     hosted = HostedApps(sign_in(rig), app_tool("camera", "look", readOnlyHint=True))
     hosted.result = {"content": [{"type": "image", "mimeType": "image/png", "data": data}]}
+    rig.configure("features.apps = true")
     server = await rig.start()
     await server("app/installed", {"forceRefresh": True})
     rig.model.will(respond(call("_look", {}, "mcp__codex_apps__camera")))

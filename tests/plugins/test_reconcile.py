@@ -211,14 +211,16 @@ async def test_hooks_reload_within_a_turn(rig, server, model):
 
 
 @pytest.mark.differs("Codex loads a turn's hooks as it begins")
-async def test_the_first_plugins_hooks_guard_the_turn_that_is_running(rig, server, model):
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_the_first_plugins_hooks_guard_the_running_turn_once_trusted(rig, server, model, is_trusted):
     path, installed = marketplace(rig.user, "demo"), asyncio.Event()
     write(rig.user / "plugins/demo", {"hooks/hooks.json": {"hooks": {"PreToolUse": [group(recorder(rig))]}}})
     model.will(stall(text("wait"), until=installed, then=[shell("true")]))
     await server.begin(await server.thread())
     await server.event("item/agentMessage/delta")
     await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
-    await trust_all(server)
+    if is_trusted:
+        await trust_all(server)
     installed.set()
     await server.event("turn/completed")
-    assert [given["tool_input"] for given in recorded(rig)] == [{"command": "true"}]
+    assert [given["tool_input"] for given in recorded(rig)] == ([{"command": "true"}] if is_trusted else [])

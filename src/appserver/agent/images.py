@@ -22,11 +22,11 @@ def from_file(path: str, detail: str | None = None) -> str:
     if os.stat(path).st_size > MAX_FILE_BYTES or not os.path.isfile(path):
         raise ValueError(f"{path} is not a regular file of {MAX_FILE_BYTES >> 20} MiB or less")
     with open(path, "rb") as file:
-        return _fitted(file.read(), path, detail)
+        return fitted(file.read(), path, detail)
 
 
 def from_url(url: str, detail: str | None = None) -> str:
-    return _fitted(pybase64.b64decode(url.partition(",")[2]), "its data", detail)
+    return fitted(pybase64.b64decode(url.partition(",")[2]), "its data", detail)
 
 
 def _without_damaged_notes(png: bytes) -> bytes:
@@ -40,7 +40,7 @@ def _without_damaged_notes(png: bytes) -> bytes:
     return png if all(kept) else b"".join([*kept, png[start:]])
 
 
-def _fitted(data: bytes, name: str, detail: str | None) -> str:
+def fitted(data: bytes, name: str, detail: str | None) -> str:
     """A picture that fits keeps its bytes."""
     data = _without_damaged_notes(data) if data.startswith(_PNG) else data
     try:

@@ -12,6 +12,9 @@ from appserver.agent.tool import load
 from appserver.config.document import ConfigError
 from appserver.config.presence import has_hooks, has_mcp_servers, has_skills
 from appserver.config.store import ConfigStore
+from appserver.config.tables import lookup
+from appserver.protocol.errors import RpcError
+from appserver.providers import definitions
 from appserver.threads.user_state import UserState
 
 if TYPE_CHECKING:
@@ -47,11 +50,22 @@ def has_apps(app: App, config: Config) -> bool:
     return bool(session and session.is_chatgpt) and config.feature("apps")
 
 
+def offers_apps(thread: LiveThread, config: Config) -> bool:
+    """What apps hold goes to a provider that is not the account's only where the configuration says `apps = true`."""
+    if not has_apps(thread.app, config):
+        return False
+    with contextlib.suppress(RpcError):
+        if definitions.uses_account(definitions.find(thread.app, config, thread.settings.provider) or {}):
+            return True
+    # A client may turn features on for all its users, which is no choice of this one's.
+    return any(lookup(layer.values, ("features", "apps")) is True for layer in config.layers)
+
+
 def _has_mcp_servers(thread: LiveThread, config: Config) -> object:
     """Servers that are no longer configured count until they have been stopped."""
     if thread.origin.selected_roots and config.feature("plugins"):
         return True
-    return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers") or has_apps(thread.app, config)
+    return has_mcp_servers(thread.app, config) or _has_used(thread, _POOL, "Servers") or offers_apps(thread, config)
 
 
 # Each test runs at the start of every turn, so it must be cheap and import nothing.
@@ -68,7 +82,7 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
         thread.origin.selected_roots or has_skills(thread.app, config, thread.settings.cwd)
     ),
     "appserver.extensions.mcp.capability:McpTools": _has_mcp_servers,
-    "appserver.extensions.apps.capability:AppTools": lambda thread, config: has_apps(thread.app, config),
+    "appserver.extensions.apps.capability:AppTools": offers_apps,
     "appserver.extensions.mcp.borrowed:BorrowedTools": lambda thread, config: not thread.has_mcp,
     "appserver.agent.auto_review.capability:AutoReview": _always,
     "appserver.agent.memory.capability:Memory": lambda thread, config: config.feature("memories"),

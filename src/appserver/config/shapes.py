@@ -64,9 +64,10 @@ MCP_SERVER = {
     "oauth": {**keys("client_id client_secret callback_url", str), "callback_port": Count},
 }
 _APP_APPROVAL = {"default_tools_approval_mode": _TOOL_APPROVAL, "approvals_reviewer": REVIEWER}
+_APP_DEFAULTS = {**keys("enabled destructive_enabled open_world_enabled", bool), **_APP_APPROVAL}
 _APP = {
-    **keys("enabled default_tools_enabled destructive_enabled open_world_enabled", bool),
-    **_APP_APPROVAL,
+    **_APP_DEFAULTS,
+    "default_tools_enabled": bool,
     "omit_tools_from": MCP_SERVER["omit_tools_from"],
     "links": {"*": _APP_APPROVAL},
     "tools": {"*": {"enabled": bool, "approval_mode": _TOOL_APPROVAL, "approvals_reviewer": REVIEWER}},
@@ -87,7 +88,7 @@ CONFIG: dict[str, Shape] = {
     **keys("experimental_realtime_ws_model experimental_realtime_ws_backend_prompt", str),
     **keys("experimental_realtime_ws_startup_context experimental_realtime_start_instructions", str),
     "agents": keys("max_threads max_depth", Count),
-    "apps": {"*": _APP},
+    "apps": {"_default": _APP_DEFAULTS, "*": _APP},
     "realtime": keys("type version voice", str),
     "approval_policy": APPROVAL_POLICY,
     "approvals_reviewer": REVIEWER,
@@ -147,7 +148,8 @@ CONFIG |= keys(
     tool_suggest windows""",
     None,
 )
-CONFIG["profiles"] = {"*": dict(CONFIG)}
+# Codex passes over the `apps` of a profile, so they are checked only when it is chosen.
+CONFIG["profiles"] = {"*": CONFIG | {"apps": None}}
 
 _KINDS: dict[type, type] = {set: str, Path: str, Word: str, Count: int}
 _NAMES: dict[type, str] = {

@@ -13,7 +13,7 @@ from appserver.config.document import ConfigError, read_table
 from appserver.config.projects import USER_ONLY_KEYS, Project, find_project
 from appserver.config.requirements import REQUIREMENTS, Requirements
 from appserver.config.settings import Config, Layer
-from appserver.config.shapes import CONFIG, MAX_DEPTH, checked
+from appserver.config.shapes import CONFIG, MAX_DEPTH, WrongValue, checked
 from appserver.config.tables import Table, lookup, merge, replaced, split_key, without_nulls
 from appserver.runtime.files import Stamp, stamp
 
@@ -101,6 +101,10 @@ class ConfigStore:
             return _file_layer({"type": "user", "file": path, "profile": name}, path)
         for layer in reversed(others):
             if (table := lookup(layer.values, ("profiles", name))) is not None:
+                try:
+                    checked(table, CONFIG, None, ("profiles", name))
+                except WrongValue as error:
+                    raise ConfigError(str(error)) from None
                 return Layer({"type": "user", "file": self.path, "profile": name}, table, table)
         raise ConfigError(f"config profile `{name}` not found: there is no {path} and no `[profiles.{name}]`")
 

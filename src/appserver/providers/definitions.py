@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Definition = dict[str, Any]
 
 DEFAULT_PROVIDER = "openai"
+_OWN_KEYS = ("env_key", "experimental_bearer_token", "auth")
 WIRE_APIS = ("responses", "chat", "anthropic")
 BUILT_IN: dict[str, Definition] = {
     "openai": {
@@ -50,6 +51,11 @@ def find(app: App, config: Config, provider_id: str) -> Definition | None:
     if table.keys() & {"auth", "experimental_bearer_token"}:
         built_in = {key: value for key, value in built_in.items() if key != "env_key"}
     return built_in | {key: value for key, value in table.items() if key != "base_url"}
+
+
+def uses_account(table: Definition) -> bool:
+    """Whether its requests carry the user's OpenAI credentials. A key of its own comes first."""
+    return bool(table.get("requires_openai_auth")) and not any(map(table.get, _OWN_KEYS))
 
 
 def default_url(provider_id: str, table: Definition) -> str:

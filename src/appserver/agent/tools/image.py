@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from typing import TYPE_CHECKING
 
 from appserver.agent import images
 from appserver.agent.tool import ToolCall, ToolError, ToolOutput
 from appserver.agent.tools.arguments import required_text
-from appserver.agent.tools.permissions import access_of
+from appserver.agent.tools.reading import read_visible
 from appserver.config.shapes import absolute
 
 if TYPE_CHECKING:
@@ -25,10 +24,7 @@ async def view_image(turn: TurnRun, call: ToolCall) -> ToolOutput:
 
 async def read_for_model(turn: TurnRun, path: str) -> str:
     """A data URL, if the sandbox lets the model read the file."""
-    access, real = await access_of(turn), os.path.realpath(path)
-    if access and access.mode_in_any_case(real) == "deny":
-        raise ToolError(f"unable to view the image: the sandbox denies reading {path}")
     try:
-        return await asyncio.to_thread(images.from_file, real)
+        return await asyncio.to_thread(images.fitted, await read_visible(turn, path, images.MAX_FILE_BYTES), path, None)
     except (OSError, ValueError) as error:
         raise ToolError(f"unable to view the image: {error}") from None

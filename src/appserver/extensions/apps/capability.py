@@ -51,8 +51,8 @@ class AppTools(Capability):
         if not server or not server.spec.hosted:
             return None, {}
         catalog, account = turn.app.get(Catalog), server.spec.revision
-        if server.status == "notStarted":
-            server.warm_up()
+        if server.status == "notStarted" and not catalog.is_fresh(account):
+            server.start()
         if catalog.tools(account) is None and not self._has_waited:
             self._has_waited = True
             with contextlib.suppress(TimeoutError):

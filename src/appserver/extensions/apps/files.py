@@ -12,7 +12,6 @@ from appserver.config.tables import lookup
 from appserver.extensions.documents import Json, listed, string, table
 from appserver.extensions.mcp.spec import McpError
 from appserver.protocol.errors import RpcError
-from appserver.runtime.files import open_regular
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -69,25 +68,15 @@ def _fields(schema: Json, root: Json) -> set[str]:
     return fields
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", opener=open_regular) as file:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
-        return file.read(MAX_FILE_BYTES)
-
-
 async def _upload(turn: TurnRun, given: str) -> Json:
-    from appserver.agent.tools.permissions import access_of
+    from appserver.agent.tools.reading import read_visible
     from appserver.extensions.plugins.remote.service import Service
 
     try:
         if not turn.settings.has_environment:
             raise ValueError("this thread has no access to files")
-        path, access = os.path.realpath(absolute(given, turn.settings.cwd)), await access_of(turn)
-        if access and access.mode_in_any_case(path) == "deny":
-            raise ValueError("the sandbox denies reading it")
         service, name = Service(turn.app, f"upload `{given}`"), os.path.basename(given)
-        data = await asyncio.to_thread(_read, path)
+        data = await read_visible(turn, absolute(given, turn.settings.cwd), MAX_FILE_BYTES)
         slot = table(
             await service.call("POST", "/files", {"file_name": name, "file_size": len(data), "use_case": "codex"})
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.account.backend import Backend
+from appserver.agent.roster import offers_apps
 from appserver.extensions.apps.tool import AppTool
 from appserver.extensions.documents import Json
 from appserver.extensions.mcp.server import Server
@@ -30,7 +31,7 @@ _VERSION = 1
 def account_key(app: App) -> list[str | None]:
     backend = app.get(Backend)
     session = backend.session("list apps")
-    return [backend.url, session.account_id, session.user_id]
+    return [backend.url, session.account_id, session.user_id or session.email]
 
 
 def hosted_spec(app: App, config: Config) -> ServerSpec:
@@ -85,8 +86,9 @@ class Catalog:
 
 class HostedServer(Server):
     def warm_up(self) -> None:
-        """While the list is fresh, only a call needs a connection."""
-        if not self._app.get(Catalog).is_fresh(self.spec.revision):
+        """Only a call needs a connection while the list is fresh, or the thread's model has no use for it."""
+        thread, is_fresh = self._thread, self._app.get(Catalog).is_fresh(self.spec.revision)
+        if not is_fresh and thread and offers_apps(thread, thread.config()):
             self.start()
 
     async def _list_tools(self, connection: Connection) -> None:

@@ -92,8 +92,9 @@ class AppTool(NamedTuple):
         return None if not chosen or is_fixed or requirements.refusal(key, chosen) else str(canonical(chosen))
 
     def _settings(self, config: Config) -> Json:
+        """A lasting approval is saved under the name, and must not undo what is set under the title."""
         tools = config.get("apps", self.app_id, "tools", default={})
-        return table(tools.get(self.name, tools.get(trimmed(self.listed.get("title")))))
+        return table(tools.get(trimmed(self.listed.get("title")))) | table(tools.get(self.name))
 
     def _inherited(self, config: Config, link_id: str | None, key: str) -> Any:
         of_link = config.get("apps", self.app_id, "links", link_id, key) if link_id else None

@@ -90,6 +90,12 @@ async def call_tool(server: Server, tool: Json, turn: TurnRun, call: ToolCall) -
     return await shown(turn, call, item_fields(spec, tool), work, tokens)
 
 
+def _for_model(pool: Servers, name: str) -> Server:
+    if (server := pool.named(name)).spec.hosted:
+        raise McpError(f"the resources of '{name}' are for clients only")
+    return server
+
+
 def _lister(name: str, what: str, method: str, key: str) -> Tool:
     async def run(turn: TurnRun, call: ToolCall) -> ToolOutput:
         pool, wanted = turn.thread.get(Servers), str(call.arguments().get("server") or "")
@@ -101,7 +107,7 @@ def _lister(name: str, what: str, method: str, key: str) -> Tool:
                 return [{"server": server.spec.name, "error": error.message}]
 
         async def work() -> Json:
-            servers = [pool.named(wanted)] if wanted else [s for s in pool.running.values() if has_resources(s)]
+            servers = [_for_model(pool, wanted)] if wanted else [s for s in pool.running.values() if has_resources(s)]
             found = [each for part in await asyncio.gather(*map(listed, servers)) for each in part]
             return {"content": [{"type": "text", "text": as_text({key: found})}]}
 
@@ -117,7 +123,7 @@ async def _read_resource(turn: TurnRun, call: ToolCall) -> ToolOutput:
         raise ToolError("`server` and `uri` must be strings")
 
     async def work() -> Json:
-        contents = await turn.thread.get(Servers).named(server).read_resource(uri)
+        contents = await _for_model(turn.thread.get(Servers), server).read_resource(uri)
         return {"content": [{"type": "resource", "resource": each} for each in contents]}
 
     return await shown(turn, call, {"server": server}, work)

@@ -50,14 +50,14 @@ def _folder_of(path: str, undo: contextlib.ExitStack | None = None) -> Iterator[
         os.close(folder)
 
 
-def read(path: str) -> File | None:
+def read(path: str, limit: int = MAX_FILE_BYTES) -> File | None:
     name = os.path.basename(path) or "."
     with contextlib.suppress(FileNotFoundError), _folder_of(path) as folder:
         status = os.stat(name, dir_fd=folder, follow_symlinks=False)
         if stat.S_ISLNK(status.st_mode):
             return File(os.fsencode(os.readlink(name, dir_fd=folder)), status.st_mode)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            raise PatchError(f"{path} is not a regular file of {MAX_FILE_BYTES >> 20} MiB or less")
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+            raise PatchError(f"{path} is not a regular file of {limit >> 20} MiB or less")
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             return File(file.read(status.st_size + 1), status.st_mode, (status.st_uid, status.st_gid))
     return None

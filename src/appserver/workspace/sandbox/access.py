@@ -53,6 +53,9 @@ class Access(NamedTuple):
 
     def mode_in_any_case(self, real_path: str) -> Mode:
         """For what the server does by itself, on a file system where `.GIT` may be `.git`."""
+        # A command has a /proc of its own. The server's shows its environment, with the providers' keys.
+        if real_path.startswith("/proc/"):
+            return "deny"
         strictest_last = sorted(self.modes.items(), key=lambda entry: -_RANKS[entry[1]])
         folded = Access({path.casefold(): mode for path, mode in strictest_last}, False)
         return min(self.mode(real_path), folded.mode(real_path.casefold()), key=_RANKS.__getitem__)
