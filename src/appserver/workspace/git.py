@@ -39,12 +39,13 @@ async def run_git(
     stdin: bytes = b"",
     timeout: float = 60,
     programs_off: dict[str, str] | None = None,
+    settings: dict[str, str] | None = None,
 ) -> Finished:
     """`arguments` begin with the subcommand. Allow `network` only in a repository that we cloned ourselves.
 
     Commands in a row may share one answer of `without_programs`, as `programs_off`.
     """
-    settings = dict(_SETTINGS)
+    settings = (settings or {}) | _SETTINGS
     command, *rest = arguments
     if command in _READ_THE_WORK_TREE:
         settings |= await without_programs(app, cwd) if programs_off is None else programs_off

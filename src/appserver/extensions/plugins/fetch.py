@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 TIMEOUT_SECONDS = 300
+# A clone that is kept is synced whole before it moves into place, and nobody reads its reflog.
+_SPARING = {"core.fsync": "none", "core.logAllRefUpdates": "false"}
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
@@ -91,7 +93,9 @@ async def _git(app: App, cwd: str, *arguments: str) -> str:
     # A repository around the folder, such as a home kept in git, must not lend its settings.
     env = {"GIT_CEILING_DIRECTORIES": os.path.dirname(cwd)}
     try:
-        finished = await run_git(app, cwd, *arguments, network=True, env=env, timeout=TIMEOUT_SECONDS)
+        finished = await run_git(
+            app, cwd, *arguments, network=True, env=env, settings=_SPARING, timeout=TIMEOUT_SECONDS
+        )
     except TimeoutError:
         raise RpcError(f"git {arguments[0]} took over {TIMEOUT_SECONDS} seconds", INTERNAL_ERROR) from None
     return _output(f"git {arguments[0]}", finished)
