@@ -88,6 +88,36 @@ async def test_a_terminal_has_a_size_that_can_change(api):
     assert api.streamed().endswith(b"50 120\r\nbye\r\n")
 
 
+@pytest.mark.differs("no server takes part")
+@pytest.mark.parametrize("ending", ["os._exit(0)", "await processes.aclose()"])
+async def test_a_stray_ends_though_we_exit_right_after_the_kill(ending):
+    sleeper = Sleeper()
+    program = f"""
+import asyncio, os, sys
+from appserver.workspace import process
+process._STRAYS_SECONDS = 0.5
+async def main():
+    processes = process.Processes(None)
+    child = processes.spawn(["sh", "-c", "bash -c 'set -m; {sleeper} &'; echo; read _"])
+    await child.stdout.read()
+    sys.stdin.read()
+    await child.aclose()
+    {ending}
+asyncio.run(main())
+"""
+    parent = await asyncio.create_subprocess_exec(sys.executable, "-c", program, stdin=asyncio.subprocess.PIPE)
+    await until(sleeper.count, seconds=30)
+    await parent.communicate(b"")
+    assert parent.returncode == 0
+    await until(lambda: not sleeper.count())
+
+
+@pytest.mark.differs("Codex guesses the encoding of output that is not UTF-8")
+async def test_kept_output_is_whole_across_reads(api):
+    api.start(r"""yes 'é"😀' | head -n 50000; printf '\342\200\250\303'""")
+    assert (await api.end())["stdout"] == 'é"😀\n' * 50_000 + "\u2028\ufffd"
+
+
 @pytest.mark.differs("Codex leaves what has moved to another group")
 @pytest.mark.parametrize("how", ["timeout", "terminate"])
 async def test_the_whole_tree_ends(api, how):
@@ -246,6 +276,25 @@ async def test_a_process_starts_while_the_configuration_is_broken(rig, server):
     api = Api(server, "process")
     api.start("echo mending")
     assert (await api.end())["stdout"] == "mending\n"
+
+
+@pytest.mark.differs("no process inherits a provider's key")
+@pytest.mark.parametrize(
+    ("file", "line", "encoding"),
+    [
+        ("config.toml", 'env_key = "GATE_PASS"', "utf-16"),
+        ("config.toml", "env_key = GATE_PASS", "utf-8"),
+        ("config.toml", "env_key “GATE_PASS”", "utf-8"),
+        ("config.toml", 'env_http_headers = { x-gate = "GATE_PASS"', "utf-8"),
+        ("work.config.toml", "env_key = 'GATE_PASS", "utf-8"),
+    ],
+)
+async def test_a_configuration_that_never_loaded_gives_no_key_away(rig, file, line, encoding):
+    (rig.home / "config.toml").write_text('profile = "work"')
+    (rig.home / file).write_text(f'notify = "$HOME/a"\nnames = ["PLAIN"]\n[model_providers.a]\n{line}\n', encoding)
+    api = Api(await rig.start(env={"GATE_PASS": "secret", "PLAIN": "kept"}), "process")
+    api.start("echo $GATE_PASS$PLAIN${HOME:+ at home}")
+    assert (await api.end())["stdout"] == "kept at home\n"
 
 
 @pytest.mark.differs("no process inherits a provider's key")

@@ -221,7 +221,20 @@ async def test_output_that_a_client_keeps_for_the_end(server, capped):
     with capped.quickly():
         assert len((await server("command/exec", flood | {"disableTimeout": True}))["stdout"]) == 1 << 20
     unlimited = {"disableOutputCap": True, "disableTimeout": True}
-    await capped.refuses("128 MiB", server("command/exec", flood | unlimited))
+    await capped.refuses("255 MiB of JSON", server("command/exec", flood | unlimited))
+    await capped.refuses("128 MiB", server("command/exec", unlimited | {"command": ["sh", "-c", letters(2**27 + 1)]}))
+
+
+def letters(count):
+    return f"yes {'x' * 999} | head -c {count}"
+
+
+async def test_the_most_output_that_a_client_can_keep(server, capped):
+    script = f"printf 😀; {letters(2**27 - 5)}; head -c {21 << 20} /dev/zero >&2"
+    unlimited = {"command": ["sh", "-c", script], "disableOutputCap": True, "disableTimeout": True}
+    with capped.quickly():
+        ended = await server("command/exec", unlimited)
+    assert (len(ended["stdout"]), ended["stdout"][:2], len(ended["stderr"])) == (2**27 - 4, "😀x", 21 << 20)
 
 
 async def test_a_flood_from_a_command_of_the_model(server, model, capped):
@@ -248,6 +261,13 @@ def in_memory():
     """A disk takes many seconds to remove thousands of folders."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         yield Path(folder)
+
+
+async def test_a_tree_of_too_many_folders_to_search(rig, server, capped, in_memory):
+    for number in range(1000):
+        (in_memory / str(number)).mkdir()
+        (rig.cwd / str(number)).symlink_to(in_memory)
+    await capped.refuses("500,000 folders", server("fuzzyFileSearch", {"query": "a", "roots": [server.cwd]}))
 
 
 async def test_skills_in_too_many_folders_to_watch_are_still_found(rig, server, capped, in_memory):

@@ -1,15 +1,16 @@
 """How a request reaches its provider: TLS, proxies, compression and the reuse of connections."""
 
 import asyncio
+import base64
 import contextlib
 import gzip
 import re
 import ssl
-import subprocess
 
 import pytest
 
 from appserver.testing import respond, text
+from support.tls import new_authority
 
 pytestmark = pytest.mark.differs("our own HTTP client")
 BODY = respond(text("héllo")).body
@@ -18,7 +19,7 @@ PLAIN = HEAD + b"Content-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
 
 
 @contextlib.asynccontextmanager
-async def serving(answer=PLAIN, tls=None):
+async def serving(answer=PLAIN, tls=None, **listening):
     """Gives the port, and the head and writer of each request. It opens a tunnel on request, as a proxy does."""
     asked = []
 
@@ -34,26 +35,19 @@ async def serving(answer=PLAIN, tls=None):
                     await writer.start_tls(tls)
                 elif length := re.search(rb"(?i)content-length: (\d+)", head):
                     await reader.readexactly(int(length[1]))
-                    writer.write(answer)
+                    if not (sent := answer.pop(0) if isinstance(answer, list) else answer):
+                        return
+                    writer.write(sent)
                 else:
                     return
 
-    with contextlib.closing(await asyncio.start_server(serve, "127.0.0.1", 0)) as listener:
+    with contextlib.closing(await asyncio.start_server(serve, "127.0.0.1", 0, **listening)) as listener:
         yield listener.sockets[0].getsockname()[1], asked
 
 
 @pytest.fixture(scope="module")
 def authority(tmp_path_factory):
-    """A root's certificate, and the context of a server at 127.0.0.1 that it signed."""
-    folder = tmp_path_factory.mktemp("tls")
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    leaf = "-CA root.pem -CAkey root.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    for name, more in (("root", ""), ("leaf", leaf)):
-        line = f"{new} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-        subprocess.run(line.split(), cwd=folder, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "leaf.pem", folder / "leaf.key")
-    return str(folder / "root.pem"), context
+    return new_authority(tmp_path_factory.mktemp("tls"))
 
 
 async def start(rig, url, more="", **env):
@@ -117,3 +111,44 @@ async def test_a_bad_address_or_header_sends_nothing(rig, url, more):
     async with serving() as (port, asked):
         assert "not valid" in await answer(rig, url.format(port=port, file=file), more)
     assert not asked
+
+
+async def test_added_certificates_do_not_replace_the_others(rig, authority, tmp_path):
+    trust = {"SSL_CERT_FILE": authority[0], "CODEX_CA_CERTIFICATE": new_authority(tmp_path)[0]}
+    async with serving(ssl=authority[1]) as (port, _):
+        assert await answer(rig, f"https://127.0.0.1:{port}", **trust) == "héllo"
+        said = await answer(rig, f"https://127.0.0.1:{port}", CODEX_CA_CERTIFICATE=str(tmp_path / "gone.pem"))
+    assert "gone.pem: No such file" in said
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "CODEX_CA_CERTIFICATE", "UNRELATED"])
+async def test_a_proxy_that_is_itself_behind_tls(rig, authority, variable):
+    async with serving(ssl=authority[1]) as (port, _):
+        env = {"HTTP_PROXY": f"https://127.0.0.1:{port}", variable: authority[0]}
+        assert ("certificate" if variable == "UNRELATED" else "héllo") in await answer(rig, "http://a.test", **env)
+
+
+async def test_a_tunnel_that_is_opened_again_does_not_hide_the_status(rig, authority):
+    refusal = b"HTTP/1.1 400 Bad Request\r\nContent-Length: 7\r\n\r\nrefused"
+    async with serving([PLAIN, None, refusal], authority[1]) as (port, _):
+        env = {"HTTPS_PROXY": f"http://127.0.0.1:{port}", "SSL_CERT_FILE": authority[0]}
+        server, thread = await start(rig, f"https://127.0.0.1:{port}", **env)
+        await server.turn(thread)
+        assert "refused" in (await server.turn(thread))["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "proxy", ["http://me:hunter2@127.0.0.1:x", "odd://me:it's/hunter2@127.0.0.1", "odd://hunter2@a"]
+)
+async def test_an_error_does_not_show_a_proxys_password(rig, proxy):
+    said = await answer(rig, "http://127.0.0.1:1", HTTP_PROXY=proxy)
+    assert "Unsupported proxy" in said and "hunter2" not in said
+
+
+async def test_addresses_and_headers_as_people_write_them(rig):
+    async with serving() as (port, asked):
+        proxy = f"http://me@corp:a b@127.0.0.1:{port}"
+        assert await answer(rig, "http://bücher.test/é 1", 'http_headers = { a = "" }', HTTP_PROXY=proxy) == "héllo"
+    first, *fields = asked[-1][0].splitlines()
+    assert first == "POST http://xn--bcher-kva.test/%C3%A9%201/responses HTTP/1.1"
+    assert {"a:", f"Proxy-Authorization: Basic {base64.b64encode(b'me@corp:a b').decode()}"} <= {*fields}

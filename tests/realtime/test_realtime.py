@@ -13,6 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from appserver.protocol.errors import RpcError
 from appserver.testing import HttpReply, respond, stall, text
 from support.reference import REFERENCE
+from support.tls import new_authority
 
 AUDIO = {"data": "AAECAw==", "sampleRate": 24000, "numChannels": 1}
 
@@ -294,3 +295,14 @@ async def test_too_much_audio_is_refused(server, api):
             await append(2**23)
     assert refusal.value.code == -32001
     api.socket.transport.abort()
+
+
+@pytest.mark.parametrize("variable", ["CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "UNRELATED"])
+async def test_the_socket_trusts_the_certificates_that_requests_do(rig, tmp_path, variable):
+    root, tls = new_authority(tmp_path)
+    async with serve(FakeRealtime().serve, "127.0.0.1", 0, ssl=tls) as listener:
+        port = listener.sockets[0].getsockname()[1]
+        rig.configure(f'experimental_realtime_ws_base_url = "wss://127.0.0.1:{port}"', 'env_key = "KEY"')
+        server = await rig.start(env={"KEY": "sk-realtime", variable: root})
+        await server("thread/realtime/start", {"threadId": await server.thread(), "outputModality": "audio"})
+        await server.event(f"thread/realtime/{'error' if variable == 'UNRELATED' else 'started'}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -22,8 +23,10 @@ def provider_key_names(config: Config) -> set[str]:
     return names
 
 
-def looks_secret(name: str) -> bool:
-    return _matches(name, _SECRET_PATTERNS)
+def possible_key_names(names: Iterable[str], broken: str) -> set[str]:
+    """Those of `names` that may hold a credential, by their looks or by the text of a `broken` configuration."""
+    values = {*re.findall(r"(?:env_key|[=:])[^\w\[\n]{0,32}(\w[\w.-]*)", broken)}.difference(_CORE)
+    return {name for name in names if name in values or _matches(name, _SECRET_PATTERNS)}
 
 
 def command_environment(config: Config, inherited: Mapping[str, str]) -> dict[str, str]:

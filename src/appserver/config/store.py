@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 import tomli
 
-from appserver.config.document import ConfigError, read_table
+from appserver.config.document import MAX_BYTES, ConfigError, read_table
 from appserver.config.projects import USER_ONLY_KEYS, Project, find_project
 from appserver.config.requirements import REQUIREMENTS, Requirements
 from appserver.config.settings import Config, Layer
 from appserver.config.shapes import CONFIG, MAX_DEPTH, WrongValue, checked
 from appserver.config.tables import Table, lookup, merge, replaced, split_key, without_nulls
-from appserver.runtime.files import Stamp, stamp
+from appserver.runtime.files import Stamp, open_regular, stamp
 
 if TYPE_CHECKING:
     from appserver.protocol.config import ConfigLayerSource
@@ -58,6 +59,17 @@ class ConfigStore:
         if cwd and config.values.get("projects"):
             return self._cached(overrides, find_project(os.path.abspath(cwd), config.values, self._app.home))
         return config
+
+    def unparsed(self) -> str:
+        """The text of every layer that may name a provider, as far as it can be read."""
+        import glob
+
+        texts = list(self._app.overrides)
+        for path in (_SYSTEM, _MANAGED, self.path, *glob.glob(profile_path(glob.escape(self._app.home), "*"))):
+            with contextlib.suppress(OSError), open(path, "rb", opener=open_regular) as file:
+                # Without its NULs, UTF-16 reads as well.
+                texts.append(file.read(MAX_BYTES).replace(b"\0", b"").decode(errors="replace"))
+        return "\n".join(texts)
 
     def set_runtime_features(self, features: dict[str, bool]) -> None:
         self._runtime_features = self._runtime_features | features

@@ -14,7 +14,6 @@ from appserver.workspace.client_processes import (
     COMMANDS,
     DEFAULT_CAP_BYTES,
     DEFAULT_TIMEOUT_MS,
-    MAX_BUFFERED_BYTES,
     ClientProcesses,
     launch_of,
     terminal_size,
@@ -58,9 +57,9 @@ async def execute(ctx: Context, params: CommandExecParams) -> CommandExecRespons
         raise RpcError(f"exec failed: the sandbox cannot start: {error}", INTERNAL_ERROR) from None
     stdout, stderr = process.outputs.values()
     # This answer has no field to say that output was cut where the client did not ask for it.
-    if cap != MAX_BUFFERED_BYTES and MAX_BUFFERED_BYTES in (len(stdout.kept), len(stderr.kept)):
-        raise RpcError(f"the output reached {MAX_BUFFERED_BYTES >> 20} MiB; use streamStdoutStderr for so much")
-    return {"exitCode": code, "stdout": stdout.text(), "stderr": stderr.text()}
+    if process.limit_reached:
+        raise RpcError(f"the output reached {process.limit_reached}; use streamStdoutStderr for so much")
+    return {"exitCode": code, "stdout": stdout.take_text(), "stderr": stderr.take_text()}
 
 
 def _limit(given: int | None, disabled: bool | None, default: int, name: str) -> int | None:

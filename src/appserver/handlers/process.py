@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from appserver.config.document import ConfigError
-from appserver.config.environment import looks_secret, provider_key_names
+from appserver.config.environment import possible_key_names, provider_key_names
 from appserver.config.store import ConfigStore
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
@@ -53,7 +53,7 @@ def _without_keys(app: App) -> dict[str, str]:
         keys = provider_key_names(store.load())
     except ConfigError:
         # This may be the very terminal in which the user mends the file.
-        keys = {*filter(looks_secret, env), *(provider_key_names(store.first) if store.first else ())}
+        keys = possible_key_names(env, store.unparsed()).union(provider_key_names(store.first) if store.first else ())
     return {name: value for name, value in env.items() if name not in keys}
 
 
@@ -66,9 +66,9 @@ async def _report_exit(peer: Peer, process: ClientProcess, params: ProcessSpawnP
         "processHandle": process.id,
         "exitCode": code,
         "outputDrainTimedOut": process.command.drain_timed_out,
-        "stdout": stdout.text(),
+        "stdout": stdout.take_text(),
         "stdoutCapReached": stdout.cap_reached,
-        "stderr": stderr.text(),
+        "stderr": stderr.take_text(),
         "stderrCapReached": stderr.cap_reached,
     }
     peer.notify("process/exited", exited)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import re
 from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -23,8 +22,8 @@ MAX_BODY_BYTES = 64 << 20
 _READ_AHEAD_BYTES = 1 << 18
 # A connection serves the next request only if its body was read to the end, which follows the last event closely.
 _LINGER_SECONDS = 1
-_VALID_URL = re.compile(r"(?i:https?)://[^\x00-\x1f]+")
-_VALID_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\x00-\x08\x0a-\x1f\x7f]*", re.ASCII)
+# libcurl quotes a proxy's address that it cannot use, password and all.
+_QUOTED_PROXY = re.compile(r"(?is)(proxy.*?) (?:in |for )?'.*'")
 
 
 class HttpError(Exception):
@@ -43,6 +42,7 @@ class Stream:
         self._ahead = bytearray()
         self._news = asyncio.Event()
         self._curl, self._idle_timeout, self._is_paused = curl, idle_timeout, False
+        curl.setopt(pycurl.SOCKOPTFUNCTION, self._connecting)
         curl.setopt(pycurl.PREREQFUNCTION, self._connected)
         curl.setopt(pycurl.HEADERFUNCTION, self._take_header)
         curl.setopt(pycurl.WRITEFUNCTION, self._take_body)
@@ -84,7 +84,7 @@ class Stream:
             raise HttpError("the server is closing")
         if self._transfer.done():
             if failure := self._transfer.exception():
-                raise HttpError(failure.args[-1])
+                raise HttpError(_QUOTED_PROXY.sub(r"\1", failure.args[-1]))
             return False
         self._news.clear()
         if self._is_paused:
@@ -96,6 +96,11 @@ class Stream:
         except TimeoutError:
             raise HttpError("timed out") from None
         return True
+
+    def _connecting(self, *_socket: object) -> int:
+        """libcurl connects anew when a connection that it used again turns out to be closed."""
+        self._head = None
+        return 0
 
     def _connected(self, *_addresses: object) -> int:
         self._head = []
@@ -155,7 +160,12 @@ class Http:
     async def stream(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, idle_timeout: float = 30
     ) -> AsyncIterator[Stream]:
-        stream = Stream(self._multi, _request(method, url.strip(), headers, body), idle_timeout)
+        from appserver.runtime.curl import prepare
+
+        try:
+            stream = Stream(self._multi, prepare(method, url.strip(), headers, body), idle_timeout)
+        except ValueError as error:
+            raise HttpError(str(error)) from None
         try:
             await stream.begin()
             yield stream
@@ -172,37 +182,3 @@ class Http:
 
     async def aclose(self) -> None:
         await self._multi.aclose()
-
-
-def _request(method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> pycurl.Curl:
-    """Follows no redirect, which would carry headers such as x-api-key to another host."""
-    import pycurl
-
-    lines = [f"{name}: {value}" for name, value in headers.items()]
-    # libcurl would guess a missing scheme, read `file:` URLs, and send a line break in a header as it is.
-    if not (_VALID_URL.fullmatch(url) and all(map(_VALID_HEADER.fullmatch, lines))):
-        raise HttpError("the URL or a header is not valid")
-    # A name without a value takes away a header that libcurl would add by itself.
-    lines += [f"{name}:" for name in ("expect", "content-type") if name not in map(str.lower, headers)]
-    environ = os.environ
-    options: dict[int, Any] = {
-        pycurl.URL: url.replace(" ", "%20"),
-        pycurl.CUSTOMREQUEST: method,
-        pycurl.HTTPHEADER: list(map(os.fsencode, lines)),
-        pycurl.POSTFIELDS: None if method == "GET" else body or b"",
-        # A paused stream of HTTP/2 would go on filling memory.
-        pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
-        pycurl.ACCEPT_ENCODING: "",
-        pycurl.CONNECTTIMEOUT: 30,
-        pycurl.TCP_KEEPALIVE: True,
-        pycurl.NOSIGNAL: True,
-        pycurl.CAINFO: environ.get("CODEX_CA_CERTIFICATE") or environ.get("SSL_CERT_FILE") or None,
-        pycurl.CAPATH: environ.get("SSL_CERT_DIR") or None,
-        # libcurl reads every other proxy variable by itself.
-        pycurl.PROXY: environ.get("HTTP_PROXY") or None if url[:5].lower() == "http:" else None,
-    }
-    curl = pycurl.Curl()
-    for option, value in options.items():
-        if value is not None:
-            curl.setopt(option, os.fsencode(value) if isinstance(value, str) else value)
-    return curl

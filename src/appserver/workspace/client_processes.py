@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import binascii
+import codecs
 import contextlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+import orjson
 import pybase64
 
 from appserver.protocol.errors import INTERNAL_ERROR, INVALID_PARAMS, RpcError
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 DEFAULT_CAP_BYTES = 1 << 20
 DEFAULT_TIMEOUT_MS = 10_000
 MAX_BUFFERED_BYTES = 128 << 20
+# Of both streams. A control character takes six bytes, and they must fit in the longest message.
+MAX_ESCAPED_BYTES = 255 << 20
 _END_OF_INPUT = b"\x04"
 
 
@@ -67,7 +71,9 @@ class Output:
 
     def __init__(self, cap: int | None) -> None:
         self._room = cap
-        self.kept = bytearray()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        # Escaped piece by piece, since the encoder reserves eight times a string's size.
+        self.escaped = bytearray()
         self.cap_reached = False
 
     def admit(self, chunk: bytes) -> bytes:
@@ -77,8 +83,14 @@ class Output:
             self.cap_reached = not self._room
         return chunk
 
-    def text(self) -> str:
-        return self.kept.decode(errors="replace")
+    def keep(self, chunk: bytes, is_last: bool = False) -> None:
+        self.escaped += orjson.dumps(self._decoder.decode(chunk, is_last))[1:-1]
+
+    def take_text(self) -> str:
+        """Only for putting in a message."""
+        self.keep(b"", is_last=True)
+        quoted, self.escaped = b"".join((b'"', self.escaped, b'"')), bytearray()
+        return cast("str", orjson.Fragment(quoted))
 
 
 class ClientProcess:
@@ -89,15 +101,20 @@ class ClientProcess:
         self._writing = asyncio.Lock()
         self._mid_line = False
         self.outputs: dict[Stream, Output] = {}
+        # One of ours, as opposed to the cap that the client chose.
+        self.limit_reached: str | None = None
 
     async def run(self, cap: int | None, timeout_ms: int | None) -> int:
-        if not self._streamed:
-            cap = MAX_BUFFERED_BYTES if cap is None else min(cap, MAX_BUFFERED_BYTES)
+        if is_limited := not self._streamed and (cap is None or cap > MAX_BUFFERED_BYTES):
+            cap = MAX_BUFFERED_BYTES
         self.outputs = {"stdout": Output(cap), "stderr": Output(cap)}
         try:
-            return await self.command.run(self._take, None if timeout_ms is None else timeout_ms / 1000)
+            code = await self.command.run(self._take, None if timeout_ms is None else timeout_ms / 1000)
         finally:
             self._peer.get(ClientProcesses).running.pop((self._family, self.id), None)
+        if is_limited and any(each.cap_reached for each in self.outputs.values()):
+            self.limit_reached = self.limit_reached or f"{MAX_BUFFERED_BYTES >> 20} MiB"
+        return code
 
     async def _take(self, stream: Stream, chunk: bytes) -> None:
         output = self.outputs[stream]
@@ -105,7 +122,11 @@ class ClientProcess:
             return
         chunk = output.admit(chunk)
         if not self._streamed:
-            output.kept += chunk
+            before = len(output.escaped)
+            output.keep(chunk)
+            if sum(len(each.escaped) for each in self.outputs.values()) > MAX_ESCAPED_BYTES:
+                del output.escaped[before:]
+                output.cap_reached, self.limit_reached = True, f"{MAX_ESCAPED_BYTES >> 20} MiB of JSON"
             return
         method = f"{self._family.name}/outputDelta"
         params = {self._family.id_field: self.id, "stream": stream, "capReached": output.cap_reached, "deltaBase64": ""}

@@ -239,8 +239,11 @@ class Processes:
     async def _search_for_strays(self) -> None:
         while self._killed:
             await asyncio.sleep(_STRAYS_SECONDS)
-            killed, self._killed = self._killed, {}
+            killed = dict(self._killed)
             await asyncio.to_thread(reaper.kill, [*killed], [*filter(None, killed.values())])
+            for leader in killed:
+                del self._killed[leader]
+            self._tell_reaper()
 
     def forget(self, child: Child) -> None:
         if child in self._children:
@@ -253,7 +256,8 @@ class Processes:
             self._reaper = _start_reaper()
         assert self._reaper.stdin
         placeholders = list({path for paths in self._children.values() for path in paths})
-        line = reaper.describe([child.pid for child in self._children], self._mark, placeholders, pipe)
+        leaders = {child.pid for child in self._children}.union(self._killed)
+        line = reaper.describe([*leaders], self._mark, placeholders, pipe)
         self._reaper.stdin.write(f"{line}\n".encode())
 
     async def aclose(self) -> None:

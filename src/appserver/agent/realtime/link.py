@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
+import ssl
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -15,6 +17,7 @@ from appserver.providers import failures
 from appserver.providers.definitions import default_url
 from appserver.providers.endpoint import Endpoint, locate
 from appserver.runtime.http import Http, HttpError
+from appserver.runtime.trust import with_added_certificates
 
 if TYPE_CHECKING:
     from appserver.providers.provider import Provider
@@ -67,8 +70,10 @@ async def open_socket(provider: Provider, endpoint: Endpoint, query: dict[str, s
     headers = dict(endpoint.headers)
     try:
         url = _at(endpoint, provider.config.get("experimental_realtime_ws_base_url")).url("/realtime", **query)
+        url = "ws" + url.removeprefix("http") if url.startswith("http") else url
         return await _Connect(
-            "ws" + url.removeprefix("http") if url.startswith("http") else url,
+            url,
+            ssl=await asyncio.to_thread(_trust) if urlsplit(url).scheme == "wss" else None,
             user_agent_header=headers.pop("user-agent"),
             additional_headers=headers,
             compression=None,
@@ -82,6 +87,10 @@ async def open_socket(provider: Provider, endpoint: Endpoint, query: dict[str, s
         # The text of the others may repeat the URL or a header, which may hold a secret.
         cause = error if isinstance(error, OSError) else type(error).__name__
         raise RealtimeError(f"cannot connect to the Realtime API: {cause}") from None
+
+
+def _trust() -> ssl.SSLContext:
+    return with_added_certificates(ssl.create_default_context())
 
 
 def _at(endpoint: Endpoint, configured: str | None) -> Endpoint:

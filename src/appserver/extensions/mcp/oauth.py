@@ -21,6 +21,7 @@ from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 from appserver.runtime.app import user_agent
 from appserver.runtime.clock import now_ms
 from appserver.runtime.files import locked
+from appserver.runtime.trust import with_added_certificates
 
 if TYPE_CHECKING:
     import ssl
@@ -43,7 +44,7 @@ class Authority(NamedTuple):
 
 @cache
 def _trust() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
+    return with_added_certificates(httpx2.create_ssl_context())
 
 
 async def new_client(headers: dict[str, str] | None = None, auth: httpx2.Auth | None = None) -> httpx2.AsyncClient:

@@ -15,6 +15,8 @@ from appserver.workspace.sandbox.access import PROTECTED_NAMES
 from appserver.workspace.search.ignore import Rules
 
 MAX_ENTRIES = 2_000_000
+# A folder takes ten times the memory of a file.
+MAX_FOLDERS = 500_000
 # A change this soon after the last can leave a file's times as they were.
 _CLOCK_STEP_NS = 20_000_000
 _IGNORE_FILES = frozenset({".git", ".gitignore", ".ignore"})
@@ -151,9 +153,10 @@ class Tree:
             folders.append(folder)
             due += folder.children.values()
             count += len(folder.files) + len(folder.subfolders)
-            if count > MAX_ENTRIES:
+            if count > MAX_ENTRIES or len(folders) + len(due) > MAX_FOLDERS:
                 self._top = None
-                raise RpcError(f"cannot search {self.root}: it holds more than {MAX_ENTRIES:,} files and folders")
+                limit = f"{MAX_ENTRIES:,} files and folders" if count > MAX_ENTRIES else f"{MAX_FOLDERS:,} folders"
+                raise RpcError(f"cannot search {self.root}: it holds more than {limit}")
         self.folders = [] if due else folders
         return True
 
