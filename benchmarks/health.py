@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import time
 import uuid
 from functools import partial
@@ -25,7 +26,7 @@ LIMITS = {
     "idle disk writes, bytes": 0,
     "first page of 50,000 threads, ms": 20,
     "peak memory resuming a 1 GB thread, MiB": 150,
-    "processor time to replay 100,000 events, ms": 1000,
+    "replaying 100,000 events, ms": 1000,
 }
 
 
@@ -187,12 +188,30 @@ async def huge_thread(run: Run) -> Figures:
         return {"peak memory resuming a 1 GB thread, MiB": run.mib(), "resuming a 1 GB thread, ms": took}
 
 
+def _replay_unparsed(run: Run, thread: str, last: int) -> tuple[float, int]:
+    """How long a new server takes until a client that only counts lines has the last event, and that count."""
+    pipe, rig = subprocess.PIPE, run.rig
+    with subprocess.Popen([*rig.command, "--stdio"], 0, stdin=pipe, stdout=pipe, cwd=rig.cwd, env=rig.env) as process:
+        assert process.stdin and process.stdout
+        hello = {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "bench", "version": "1"}}}
+        process.stdin.write(orjson.dumps(hello) + b"\n")
+        process.stdout.readline()
+        began, count, tail = time.perf_counter(), 0, b""
+        ask = {"id": 2, "method": "agentSession/subscribe", "params": {"threadId": thread, "afterSequence": 0}}
+        process.stdin.write(orjson.dumps(ask) + b"\n")
+        while not (tail.endswith(b"\n") and b'"sequence":%d,' % last in tail):
+            arrived = process.stdout.read(1 << 16)
+            assert arrived
+            count, tail = count + arrived.count(b"\n"), tail[-4096:] + arrived[-4096:]
+        return (time.perf_counter() - began) * 1e3, count
+
+
 async def replay(run: Run) -> Figures:
-    """Stored item events, the costliest kind. The server's time is taken, since this client parses more slowly."""
+    """Stored item events, the costliest kind: 100 turns of 500 messages, each of which starts and completes."""
     thread = await _model_thread(run, *[respond(*(text(run.prose(10)) for _ in range(500)))] * 100)
     async with run.server() as server:
-        before, count = _processor_ns(run), 0
-        await server("agentSession/subscribe", {"threadId": thread["id"], "afterSequence": 0})
+        before, began, count = _processor_ns(run), time.perf_counter(), 0
+        last = (await server("agentSession/subscribe", {"threadId": thread["id"], "afterSequence": 0}))["sequence"]
         for _ in range(100):
             end = await server.wait(
                 lambda m: m.get("params", {}).get("typedEvent", {}).get("method") == "turn/completed"
@@ -200,11 +219,14 @@ async def replay(run: Run) -> Figures:
             taken = next(at for at, each in enumerate(server.log, 1) if each is end)
             count += sum(each.get("method") == "agentSession/event" for each in server.log[:taken])
             del server.log[:taken]
-        assert count >= 100_000
-        return {
-            "processor time to replay 100,000 events, ms": (_processor_ns(run) - before) / 1e6 * 100_000 / count,
+        figures = {
+            "replaying 100,000 events to a parsing client, ms": (time.perf_counter() - began) * 1e3,
+            "processor time of that replay, ms": (_processor_ns(run) - before) / 1e6,
             "peak memory in that replay, MiB": run.mib(),
         }
+    took, lines = sorted(_replay_unparsed(run, thread["id"], last) for _ in range(5))[2]
+    assert lines > count >= 100_000
+    return figures | {"replaying 100,000 events, ms": took}
 
 
 WORKLOADS = (responsiveness, soak, idle, many_threads, huge_thread, replay)
