@@ -11,17 +11,10 @@ from appserver.testing import call, respond
 from support.chatgpt import HostedApps, app_tool
 from support.limits import MARKS, MEMORY_CAP, Capped, huge
 from support.mcp_setup import TINY, mcp_items, stdio
-from support.plugin_service import plugin_service
 from support.plugins import HOOKS, marketplace, plugin_files, skill, write
 
 pytestmark = MARKS
 FOR_DEMO = {"remoteMarketplaceName": "openai-curated-remote", "pluginName": "plugins~demo"}
-
-
-@pytest.fixture
-async def service(rig):
-    async with plugin_service(rig) as fake:
-        yield fake
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from appserver.extensions.trees import MAX_UNPACKED_BYTES, swap_in, unpack
+from appserver.extensions.archives import MAX_UNPACKED_BYTES, unpack
+from appserver.extensions.staging import swap_in
 from appserver.protocol.errors import RpcError
 from appserver.testing.model import HttpReply
 from support.mcp_setup import TINY, offered, stdio

@@ -14,7 +14,6 @@ from support.reference import CACHE, generated
 
 ROOT = Path(__file__).parents[2]
 SMALL_DISK = Path("/mnt/small")
-IS_INSIDE = "APPSERVER_TESTS_CONFINED" in os.environ
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc")
 _SCRATCH = {"/tmp": 1 << 28, "/var/tmp": 1 << 32, str(SMALL_DISK): 1 << 23}
 _NOBODY = ("--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=-all", "--ambient-caps=-all")
@@ -51,7 +50,7 @@ def run_confined(*arguments):
     options += [f"--scale={effort.SCALE}", f"--seed={effort.SEED}", f"--timeout={effort.rounds(500)}"]
     ran = subprocess.run(
         [*_command(), sys.executable, "-m", "pytest", *options, *arguments],
-        env={"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp", "APPSERVER_TESTS_CONFINED": "1"},
+        env={"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/tmp"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

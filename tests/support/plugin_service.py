@@ -1,7 +1,6 @@
 """A fake of the backend's plugin service, with bundles on a TLS server. The reference accepts it too."""
 
 import asyncio
-import contextlib
 import datetime
 import io
 import ipaddress
@@ -9,6 +8,7 @@ import json
 import ssl
 import tarfile
 
+import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -106,8 +106,8 @@ class PluginService:
         }
 
 
-@contextlib.asynccontextmanager
-async def plugin_service(rig):
+@pytest.fixture
+async def service(rig):
     storage = await asyncio.start_server(rig.model._serve, "127.0.0.1", 0, ssl=_certificates(rig.root))
     try:
         yield PluginService(rig, f"https://127.0.0.1:{storage.sockets[0].getsockname()[1]}")

@@ -7,7 +7,6 @@ from typing import Any
 
 from appserver.agent.tool import running_call
 
-COMMAND = "item/commandExecution/requestApproval"
 FILE_CHANGE = "item/fileChange/requestApproval"
 PERMISSIONS = "item/permissions/requestApproval"
 ELICITATION = "mcpServer/elicitation/request"

@@ -11,7 +11,6 @@ T = TypeVar("T")
 # Always sent, as null when unset. A reader takes its absence for null.
 Nullable = Annotated[T | None, Field(default=None)]
 
-U8 = Annotated[int, Field(ge=0, lt=1 << 8)]
 U16 = Annotated[int, Field(ge=0, lt=1 << 16)]
 U32 = Annotated[int, Field(ge=0, lt=1 << 32)]
 U64 = Annotated[int, Field(ge=0)]

@@ -6,7 +6,7 @@ import shutil
 import tomllib
 
 import pytest
-import tomlkit
+import tomli_w
 
 from appserver.testing import respond, shell
 from support.chatgpt import sign_in
@@ -43,7 +43,7 @@ def damaged(chance, name, data):
     if chance.random() < 0.6 and name.endswith((".json", ".jsonl", ".toml")):
         if name.endswith(".toml"):
             try:
-                return tomlkit.dumps(misshapen(chance, tomllib.loads(data.decode()))).encode()
+                return tomli_w.dumps(misshapen(chance, tomllib.loads(data.decode()))).encode()
             except (TypeError, ValueError, AttributeError):
                 return b""
         lines = data.splitlines()

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from appserver.extensions.importing.place import Creation, Place
-from appserver.extensions.trees import staging, sync_tree
+from appserver.extensions.staging import staging, sync_tree
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import sync_dir
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING
 
+from appserver.extensions.archives import MAX_PACKED_BYTES, unpack
 from appserver.extensions.plugins.marketplace import contained_folder
 from appserver.extensions.plugins.store import plugin_stage
-from appserver.extensions.trees import MAX_PACKED_BYTES, unpack
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.workspace.git import run_git
 from appserver.workspace.process import Finished, Processes

@@ -15,7 +15,8 @@ from appserver.extensions.documents import read_object
 from appserver.extensions.plugins.layout import UNVERSIONED, PluginId, check_version
 from appserver.extensions.plugins.manifest import COMMAND_SKILLS, MANIFESTS, Manifest
 from appserver.extensions.plugins.marketplace import checked_manifest
-from appserver.extensions.trees import Trash, copy_tree, stage_in, staging, swap_in
+from appserver.extensions.staging import Trash, stage_in, staging, swap_in
+from appserver.extensions.trees import copy_tree
 from appserver.runtime.files import write_atomically
 
 if TYPE_CHECKING:

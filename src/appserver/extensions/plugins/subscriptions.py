@@ -15,7 +15,7 @@ from appserver.extensions.plugins.layout import check_name, marketplace_clone
 from appserver.extensions.plugins.listing import States, configured_sources
 from appserver.extensions.plugins.marketplace import Marketplace, find_marketplace_file, load_marketplace_root
 from appserver.extensions.plugins.policy import RESERVED, check_source
-from appserver.extensions.trees import Trash, staging, swap_in
+from appserver.extensions.staging import Trash, staging, swap_in
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.extensions.apps.directory import app_summaries
+from appserver.extensions.archives import unpack
 from appserver.extensions.documents import Json, strings, table, trimmed
 from appserver.extensions.plugins.layout import PluginId, check_version, is_name
 from appserver.extensions.plugins.marketplace import checked_manifest
@@ -19,7 +20,6 @@ from appserver.extensions.plugins.remote import items
 from appserver.extensions.plugins.remote.service import Service
 from appserver.extensions.plugins.remote.snapshot import Snapshot
 from appserver.extensions.plugins.store import discard, mark_remote, plugin_stage, store, write_inside
-from appserver.extensions.trees import unpack
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
 from appserver.account.backend import Backend, BackendError
+from appserver.extensions.archives import MAX_PACKED_BYTES
 from appserver.extensions.documents import Json, listed, string, table
 from appserver.extensions.plugins.remote.items import check_remote_id
-from appserver.extensions.trees import MAX_PACKED_BYTES
 from appserver.protocol.errors import RpcError
 from appserver.runtime.http import Http, HttpError, Reply
 

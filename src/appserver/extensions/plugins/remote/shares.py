@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from appserver.config.store import ConfigStore
+from appserver.extensions.archives import pack
 from appserver.extensions.documents import Json, listed, read_object, string, table
 from appserver.extensions.plugins import views
 from appserver.extensions.plugins.layout import check_name
@@ -17,7 +18,7 @@ from appserver.extensions.plugins.remote import items
 from appserver.extensions.plugins.remote.bundles import download
 from appserver.extensions.plugins.remote.service import Service
 from appserver.extensions.plugins.share_paths import set_shared_path, shared_paths
-from appserver.extensions.trees import move_in, pack, staging
+from appserver.extensions.staging import move_in, staging
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import write_atomically
 

@@ -1,0 +1,1 @@
+from support.plugin_service import service  # noqa: F401
