@@ -92,10 +92,21 @@ async def test_other_models_search_with_a_function(rig, model, wire_api):
 @pytest.mark.differs("Codex gives other models no way to find a deferred tool")
 async def test_a_query_is_words_and_never_syntax(rig, model):
     server = await started(rig)
-    queries = ['"parcel* NEAR(', "\u5305\u88f9", "zebra", "*", 7]
+    queries = ['"parcel* NEAR(', "\u5305\u88f9", "zebra", "*"]
     model.will(respond(*(call("tool_search", {"query": query}) for query in queries)))
     await server.turn(await server.thread(dynamicTools=[SHOP]))
-    assert model.tool_outputs() == ["You can now call: shop.trackParcel"] * 2 + ["No tool matches."] * 3
+    assert model.tool_outputs() == ["You can now call: shop.trackParcel"] * 2 + ["No tool matches."] * 2
+
+
+@pytest.mark.differs("Codex gives other models no way to find a deferred tool")
+async def test_a_malformed_search_is_told_its_fault(rig, model):
+    server = await started(rig)
+    malformed = [{"query": 7}, {"words": "parcel"}, {"query": "parcel", "limit": "few"}]
+    model.will(respond(*(call("tool_search", each) for each in [*malformed, {"query": "parcel", "limit": "1"}])))
+    await server.turn(await server.thread(dynamicTools=[SHOP]))
+    *faults, found = model.tool_outputs()
+    assert [fault.split("`")[1] for fault in faults] == ["query", "query", "limit"]
+    assert found == "You can now call: shop.trackParcel"
 
 
 @pytest.mark.differs("Codex has no such fallback")

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 
+import orjson
 import pytest
 
 from appserver.protocol.errors import RpcError
@@ -8,6 +9,7 @@ from appserver.runtime.app import App
 from appserver.testing import call, fail, patch, reasoning, respond, shell, stall, text
 from appserver.threads.registry import Threads
 from support.events import Mirror, events, history, reaches, subscribe
+from support.history import chat, path_of
 from support.mcp_setup import SAMPLE, stdio
 from support.reference import REFERENCE
 from support.turns import ended, held_turn, said
@@ -324,3 +326,58 @@ async def test_large_items_are_replayed_a_few_at_a_time(rig, server, model):
     async with contextlib.aclosing(App(str(rig.home))) as app:
         sizes = [len(str(batch)) async for batch in app.get(Threads).replay(thread)]
     assert max(sizes) < 1_000_000 < sum(sizes)
+
+
+@pytest.mark.parametrize("time", ["soon", [1]])
+async def test_a_damaged_item_costs_a_replay_only_its_own_events(rig, server, time):
+    thread, turns = await chat(server, "one", "two")
+    path = await path_of(server, thread)
+    await server.close()
+    lines = [orjson.loads(data) for data in path.read_bytes().splitlines()]
+    for line in lines:
+        if line["payload"].get("turn_id") == turns[0] and line["payload"].get("item", {}).get("type") == "UserMessage":
+            line["payload"] |= {"started_at_ms": time, "completed_at_ms": time}
+    path.write_bytes(b"".join(orjson.dumps(line) + b"\n" for line in lines))
+    await subscribe(server := await rig.start(), thread, 0)
+    await reaches(server, "turn/completed", turn=turns[1])
+    assert [len(turn["items"]) for turn in Mirror().take(*events(server)).history()] == [1, 2]
+
+
+async def test_any_text_id_or_name_comes_through_whole(rig, server, model):
+    odd = '"\\ \\" %s %b {0} \\1 \n\r\t\x01\x7f \u2028\u2029 \U0001f600 \ufeff"'
+    reply = orjson.loads(orjson.dumps(text(odd, odd)))
+    for event in reply:
+        if "item" in event:
+            event["item"]["id"] = odd
+        if "item_id" in event:
+            event["item_id"] = odd
+    model.will(respond(reply))
+    await server("thread/name/set", {"threadId": (thread := await server.thread()), "name": odd})
+    await subscribe(server, thread, 0)
+    await server.turn(thread, odd)
+    await reaches(server, "turn/completed")
+    live, since = Mirror().take(*events(server)), len(server.log)
+    await subscribe(server, thread, 0)
+    await reaches(server, "turn/completed", since)
+    assert live.streamed == {odd: odd * 2}
+    for mirror in (live, Mirror().take(*events(server, since))):
+        assert mirror.history() == await history(server, thread)
+        assert (mirror.thread["name"], mirror.canonical[odd]["payload"]["text"]) == (odd, odd * 2)
+
+
+async def test_turns_that_run_during_a_long_replay_join_it_with_no_gap_and_no_repeat(rig, model):
+    url = (await rig.listen()).url
+    driver, late = await rig.connect(url), await rig.connect(url)
+    await subscribe(driver, thread := await driver.thread(), 0)
+    model.will(respond(*(text("x" * 2000) for _ in range(300))))
+    await driver.turn(thread)
+    await asyncio.gather(subscribe(late, thread, 0), driver.turn(thread))
+    last = [await driver.turn(thread) for _ in range(5)][-1]
+    for client in (driver, late):
+        await reaches(client, "turn/completed", turn=last["id"])
+    whole, joined = (
+        [e["event"]["sequence"] for e in events(each) if "delta" not in e["event"]["payload"]]
+        for each in (driver, late)
+    )
+    assert joined == whole
+    assert Mirror().take(*events(late)).history() == await history(driver, thread)

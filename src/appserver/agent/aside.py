@@ -51,6 +51,7 @@ async def check_source(thread: LiveThread, turn_id: str, *, may_be_running: bool
 async def ask_aside(thread: LiveThread, text: str, params: Mapping[str, Any]) -> Answer:
     """The request repeats the thread's own, tools included, so that the provider's cache serves it."""
     with thread.busy():
+        await thread.history.restored()
         turn = TurnRun(thread)
         # Pairing a call that is still running would leave it marked as aborted in the thread's own transcript.
         turn.transcript = Transcript()

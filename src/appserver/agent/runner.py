@@ -101,8 +101,7 @@ class Runner:
         """The only stretch that an interrupt may cancel."""
         assert self._task
         self._thread.commit(records.TurnStarted(turn.view()))
-        if not self._thread.history.is_restored:
-            await asyncio.to_thread(self._thread.history.restore_context)
+        await self._thread.history.restored()
         self._working = True
         if self._interrupted:
             # A task that cancelled itself and then failed without waiting would be cancelled while it ends the turn.

@@ -44,6 +44,7 @@ def approve(ctx: Context, params: ThreadApproveGuardianDeniedActionParams) -> Th
 async def review(ctx: Context, params: ThreadGuardianReviewParams) -> ThreadGuardianReviewResponse:
     """Assess the tool call that ends a thread's history, without running it, and subscribe to the thread."""
     thread = ctx.app.get(Threads).live(params["threadId"])
+    await thread.history.restored()
     last = thread.history.context[-1] if thread.history.context else {}
     call = ToolCall.of(last) if last.get("type") in ("function_call", "custom_tool_call") else None
     if not call or not (call.name in _REVIEWED or (call.namespace or call.name).startswith("mcp__")):

@@ -42,6 +42,7 @@ async def start(ctx: Context, params: ThreadRealtimeStartParams) -> ThreadRealti
         for field in ("prompt", "model", "voice"):
             if params.get(field):
                 raise RpcError(f"existingCall transport does not support {field}")
+    await ctx.app.get(Threads).live(params["threadId"]).history.restored()
     await _conversation(ctx, params["threadId"]).stop()
     _conversation(ctx, params["threadId"]).start(params)
     return {}

@@ -25,6 +25,7 @@ async def start(ctx: Context, params: ReviewStartParams) -> ReviewStartResponse:
     subject = await subject_of(ctx.app, thread.settings.cwd, params["target"])
     check_input(text_input(subject.request))
     if params.get("delivery") == "detached":
+        await thread.history.restored()
         thread = offshoot(thread, thread.settings, with_context=True, forked_from_id=thread.id)
         thread.subscribe(ctx.peer)
         ctx.app.broadcast("thread/started", {"thread": live_view(thread)})

@@ -6,6 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.agent import roster
+from appserver.agent.goals import authority
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
@@ -71,6 +72,8 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
     if parent:
         thread.config_overrides, thread.cache_key = parent.config_overrides, parent.cache_key
     with thread.busy():
+        if last is None and before is None:
+            await authority.copy_waiting(source.id, thread)
         if not ephemeral:
             await inherit_labels(ctx.app, source.id, thread.id, with_goal=bool(params.get("deferGoalContinuation")))
         view = await describe(ctx.app, thread.id)

@@ -23,11 +23,24 @@ def as_function(request: ModelRequest, *, has_namespaces: bool) -> ModelRequest:
     ]
     # A search that OpenAI ran itself has no call id.
     items = (item for item in request.input if item.get("call_id") or not item["type"].startswith(NAME))
-    return request._replace(tools=tools, input=[_plain_item(item, has_namespaces) for item in items])
+    faults: dict[str, str] = {}
+    return request._replace(tools=tools, input=[_plain_item(item, has_namespaces, faults) for item in items])
 
 
-def _plain_item(item: Item, has_namespaces: bool) -> Item:
+def fault_in(arguments: object) -> str:
+    """Why a search cannot run, if it cannot. OpenAI's output item has no place for that, so it is not stored."""
+    given = arguments if isinstance(arguments, dict) else {}
+    query, limit = given.get("query"), given.get("limit")
+    if not (query and isinstance(query, str)):
+        return "failed to parse function arguments: expected an object whose `query` is a string that is not empty"
+    if not (limit is None or isinstance(limit, int | float) or str(limit).isdecimal()):
+        return "failed to parse function arguments: `limit` must be a number"
+    return ""
+
+
+def _plain_item(item: Item, has_namespaces: bool, faults: dict[str, str]) -> Item:
     if item["type"] == "tool_search_call":
+        faults[item["call_id"]] = fault_in(item.get("arguments"))
         call = {key: value for key, value in item.items() if key != "execution"}
         return call | {"type": "function_call", "name": NAME, "arguments": orjson.dumps(item.get("arguments")).decode()}
     if item["type"] == "tool_search_output":
@@ -35,7 +48,7 @@ def _plain_item(item: Item, has_namespaces: bool) -> Item:
             f"{group}.{name}" if group and has_namespaces else plain.flat_name(group, name)
             for group, name in sorted(found_in(item))
         )
-        output = f"You can now call: {names}" if names else "No tool matches."
+        output = f"You can now call: {names}" if names else faults.get(item["call_id"]) or "No tool matches."
         return {"type": "function_call_output", "call_id": item["call_id"], "output": output}
     return item
 

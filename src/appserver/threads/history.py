@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from collections.abc import Iterator
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from appserver.threads import records
@@ -22,6 +24,8 @@ _SENT_TYPES = frozenset(
     local_shell_call tool_search_call tool_search_output web_search_call image_generation_call additional_tools
     compaction context_compaction configuration_update""".split()  # noqa: SIM905
 )
+# Codex's, so that each server reads the other's notes.
+GOAL_NOTE_OPENING = '<codex_internal_context source="user_goal">'
 
 
 class History:
@@ -35,33 +39,41 @@ class History:
         self.last_turn_id = self.preview = ""
         self._context: list[dict[str, Any]] = []
         self._stored, self._restoring = stored, threading.Lock()
-
-    @property
-    def is_restored(self) -> bool:
-        return not self._stored
+        # Changes that came before the stored ones were all taken, since a commit must not wait for those.
+        self._later: list[records.Record] = []
 
     @property
     def context(self) -> list[dict[str, Any]]:
-        """What the model sees. Appended to in place; replaced by a new list when earlier items change."""
+        """What the model sees. Appended to in place; replaced by a new list when earlier items change.
+
+        On the event loop and outside a turn, await `restored` first.
+        """
         if self._stored:
-            self.restore_context()
+            self._restore()
+        if self._later:
+            self._context, self._later = reduce(_changed, self._later, self._context), []
         return self._context
 
     @context.setter
     def context(self, items: list[dict[str, Any]]) -> None:
         with self._restoring:
-            self._context, self._stored = items, None
+            self._context, self._stored, self._later = items, None, []
 
-    def restore_context(self) -> None:
-        """Any thread may call this, to spare the first user of `context` the wait."""
+    async def restored(self) -> None:
+        """After this, `context` does not block."""
+        if self._stored:
+            await asyncio.to_thread(self._restore)
+
+    def _restore(self) -> None:
         with self._restoring:
-            for record in self._stored or ():
-                self._context = _changed(self._context, record)
-            self._stored = None
+            self._context, self._stored = reduce(_changed, self._stored or (), self._context), None
 
     def apply(self, record: records.Record) -> None:
         if type(record) is records.ContextAdded or type(record) is records.ContextReplaced:
-            self.context = _changed(self.context, record)
+            if self._stored:
+                self._later.append(record)
+            else:
+                self._context = _changed(self.context, record)
         elif type(record) is records.ItemCompleted:
             self.preview = self.preview or preview_of(record.item)
         elif type(record) is records.TurnStarted:
@@ -70,6 +82,14 @@ class History:
             self.usage_turn_id, self.usage = record
         elif type(record) is records.SettingsApplied:
             self.settings = record.settings
+
+
+def is_goal_note(item: dict[str, Any]) -> bool:
+    """Whether it tells what the user in person did to the thread's goal."""
+    match item:
+        case {"role": "user", "content": [{"text": str(text)}]}:
+            return text.startswith(GOAL_NOTE_OPENING)
+    return False
 
 
 def _changed(context: list[dict[str, Any]], record: records.Record) -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -50,4 +49,4 @@ def join(peer: Peer, thread: LiveThread) -> None:
         counted = {"threadId": thread.id, "turnId": history.usage_turn_id, "tokenUsage": history.usage}
         peer.notify("thread/tokenUsage/updated", counted)
     thread.subscribe(peer)
-    thread.spawn(asyncio.to_thread(history.restore_context))
+    thread.spawn(history.restored())

@@ -11,6 +11,7 @@ import orjson
 from appserver.agent.roster import GOAL_NOTES
 from appserver.providers.conversation import message
 from appserver.threads import records
+from appserver.threads.history import GOAL_NOTE_OPENING
 from appserver.threads.registry import Threads
 from appserver.threads.user_state import UserState
 
@@ -18,15 +19,13 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
 
-# Codex's, so that each server reads the other's notes.
-OPENING = '<codex_internal_context source="user_goal">'
 CLEARED = "The user has cleared the goal."
 MAX_WAITING = 20
 
 
 def is_generated(pattern: re.Pattern[str], text: str) -> bool:
     """Whether `pattern` shows that no person said `text`. A note is tagged like generated text, but is the user's."""
-    return bool(pattern.match(text)) and not text.startswith(OPENING)
+    return bool(pattern.match(text)) and not text.startswith(GOAL_NOTE_OPENING)
 
 
 def described(changes: Mapping[str, Any]) -> str:
@@ -47,13 +46,19 @@ async def note(app: App, thread_id: str, text: str) -> None:
 
 
 async def add_waiting(thread: LiveThread) -> None:
-    state = thread.app.get(UserState)
-    for text in (waiting := state.get(thread.id, GOAL_NOTES) or ()):
-        _add(thread, text)
-    await thread.sync()
-    await state.update(thread.id, GOAL_NOTES, lambda old: (old or [])[len(waiting) :] or None)
+    count = await copy_waiting(thread.id, thread)
+    await thread.app.get(UserState).update(thread.id, GOAL_NOTES, lambda old: (old or [])[count:] or None)
+
+
+async def copy_waiting(source_id: str, thread: LiveThread) -> int:
+    """Gives `thread` the notes that wait for another, or for itself, and says how many."""
+    if waiting := thread.app.get(UserState).get(source_id, GOAL_NOTES) or ():
+        for text in waiting:
+            _add(thread, text)
+        await thread.sync()
+    return len(waiting)
 
 
 def _add(thread: LiveThread, text: str) -> None:
-    item = message("user", f"{OPENING}\n{text}\n</codex_internal_context>")
+    item = message("user", f"{GOAL_NOTE_OPENING}\n{text}\n</codex_internal_context>")
     thread.commit(records.ContextAdded(thread.active_turn_id, item))

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from appserver.agent.tool import Tool, ToolCall, ToolOutput, specs
-from appserver.agent.tools.arguments import clamped, required_text
-from appserver.providers.tool_search import NAME, found_in
+from appserver.agent.tool import Tool, ToolCall, ToolError, ToolOutput, specs
+from appserver.agent.tools.arguments import clamped
+from appserver.providers.tool_search import NAME, fault_in, found_in
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -33,8 +33,9 @@ _PARAMETERS = {
 
 def search_tool(deferred: Sequence[Tool]) -> Tool:
     async def run(turn: TurnRun, call: ToolCall) -> ToolOutput:
-        arguments = call.arguments()
-        query, limit = required_text(arguments, "query"), clamped(arguments, "limit", DEFAULT_RESULTS, 1, MAX_RESULTS)
+        if fault := fault_in(arguments := call.arguments()):
+            raise ToolError(fault)
+        query, limit = arguments["query"], clamped(arguments, "limit", DEFAULT_RESULTS, 1, MAX_RESULTS)
         found = await asyncio.to_thread(_best, deferred, query, limit)
         return specs(tool._replace(spec=tool.spec | {"defer_loading": True}, deferred=False) for tool in found)
 

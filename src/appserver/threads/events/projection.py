@@ -206,7 +206,7 @@ class Projection:
     def _turn_started(self, number: int, turn: Turn) -> list[bytes]:
         self._advance(_milliseconds(turn["startedAt"]))
         self._turn, self._approval, self._recency = turn, "notRequired", self._at
-        self._places = {key: self._places[key] for key in self._open}
+        self._places = {key: place for key, place in self._places.items() if key in self._open}
         self._status = {"type": "active", "activeFlags": []}
         return [
             self._turn_event(number, "turn/accepted", turn, "notQueued", "accepted"),

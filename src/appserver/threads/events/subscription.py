@@ -10,11 +10,13 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import STREAM_ENDED, RpcError
+from appserver.runtime import log
 from appserver.threads import records
 from appserver.threads.events.projection import METHOD, Projection
 from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
+from appserver.threads.rollout.decode import UNREADABLE
 from appserver.threads.rollout.stored import BATCH_BYTES
 from appserver.threads.summary import describe
 
@@ -188,7 +190,11 @@ class Subscription:
         self._projection.begin_batch(is_past=is_past)
         for number, record in numbered:
             if number > folded:
-                events = take(number, record)
+                try:
+                    events = take(number, record)
+                except UNREADABLE as error:
+                    log.warning("a damaged record gives no event", thread=self._id, number=number, cause=repr(error))
+                    continue
                 folded = number + (len(events) or 1) - 1
                 messages += events if number > had else events[had + 1 - number :]
         self._folded = folded
