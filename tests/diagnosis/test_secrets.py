@@ -32,6 +32,11 @@ def test_a_secret_goes_and_json_stays_valid(text):
     assert json.loads(json.loads(without_secrets(json.dumps(once))))["after"] == "stays"
 
 
+def test_a_long_text_loses_every_secret_and_nothing_else():
+    lines = f"password={SECRET}\n{PEM}\n" + "an ordinary line\n"
+    assert without_secrets(lines * 3000) == without_secrets(lines) * 3000
+
+
 def test_ordinary_text_stays():
     text = 'Basic arithmetic, a token of thanks, {"total_tokens": 12345, "token": null}, https://example.com/a@b'
     assert without_secrets(text) == text

@@ -41,6 +41,10 @@ REQUESTS = [
     ("thread/attachment/add", ATTACHMENT | {"payload": "x" * 65_537}, "65536"),
     ("thread/attachment/add", ATTACHMENT | {"attachmentType": "x" * 257}, "256"),
     ("thread/attachment/add", ATTACHMENT | {"identityKey": "x" * 257}, "256"),
+    ("threadSection/create", {"name": "x" * 4097}, "4096"),
+    ("threadSection/create", {"name": "a", "appearance": {"icon": "x" * 65, "color": None}}, "64"),
+    ("threadSection/create", {"name": "a", "appearance": {"icon": None, "color": "x" * 65}}, "64"),
+    ("thread/prepareApprovedPlan", {"markdown": "x" * 600_000}, "too large"),
     ("project/create", PROJECT | {"idempotencyKey": "x" * 513}, "512"),
     ("project/create", PROJECT | {"metadata": {"a": "x" * 2**20}}, "1048576"),
     ("fuzzyFileSearch", {"query": "x" * 1025, "roots": ["."]}, "1024"),
@@ -50,11 +54,6 @@ REQUESTS = [
     ("config/value/write", {"keyPath": "desktop.a", "value": "x" * 2**23, "mergeStrategy": "replace"}, "8 MiB"),
     ("mock/experimentalMethod", {"a": json.loads("[" * 129 + "]" * 129)}, "128"),
 ]
-
-
-@pytest.fixture
-def capped(server):
-    return Capped(server)
 
 
 async def model_hears(server, model, *replies, prompt="go"):

@@ -12,6 +12,7 @@ from websockets.exceptions import ConnectionClosed
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import HttpReply, respond, stall, text
+from support.limits import Capped
 from support.reference import REFERENCE
 from support.tls import new_authority
 
@@ -278,6 +279,19 @@ async def test_the_list_and_the_timeline_agree_through_a_revert(server, api):
     assert await spoken() == ["before", "after"]
     await server("thread/revert", on | {"beforeTurnId": turn["id"]})
     assert await spoken() == ["before"]
+
+
+@pytest.mark.differs("our own limits")
+async def test_too_much_text_is_refused_or_cut(server, api, model):
+    capped, thread = Capped(server), await server.thread()
+    for items in ([{"role": "user", "text": "a"}] * 129, [{"role": "user", "text": "a" * 32_769}]):
+        since = len(server.log)
+        await server("thread/realtime/start", {"threadId": thread, "outputModality": "audio", "initialItems": items})
+        assert "128 items and 32768" in (await server.event("thread/realtime/error", since))["message"]
+    model.will(respond(text("~" * 2**20)))
+    with capped.quickly():
+        await server.turn(await start(server))
+    assert json.dumps(await api.next("[BACKEND] ~")).count("~") == 4000
 
 
 @pytest.mark.differs("our own limits")

@@ -12,11 +12,13 @@ _QUOTE = r"""\\{0,7}["']"""
 _WORD_START = r"(\\[nrt]|(?<![\w-]))"
 # In quotes, a value may hold spaces and punctuation.
 _VALUE = r"""(?:(?<=["'])[^"'\\\r\n]{4,}|[^\s"'\\,;&]{4,})"""
-# The first group of each stays.
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w+/=\s:,]|\\+[nrt]|-(?!----END))*+")
+# A search holds the interpreter's lock to its end, so a long text is searched a few lines at a time.
+_SOME_LINES = re.compile(r"(?s).{1,16384}[^\n]*")
+# None spans lines. The first group of each stays.
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
-        r"()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w+/=\s:,]|\\+[nrt]|-(?!----END))*+",
         r"(\\[nrt]|\b)(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza|hf_|npm_)[\w-]{16,}",
         rf"{_WORD_START}eyJ[\w-]{{5,}}+\.[\w-]{{5,}}+\.[\w-]*",
         r"""(?i)(bearer |[:"'] ?basic )[\w.~+/=-]{8,}""",
@@ -32,6 +34,11 @@ _PATTERNS = [
 def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     for secret in known:
         text = text.replace(secret, REDACTED)
+    return _SOME_LINES.sub(_redacted, _PRIVATE_KEY.sub(REDACTED, text))
+
+
+def _redacted(lines: re.Match[str]) -> str:
+    text = lines[0]
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{REDACTED}", text)
     return text

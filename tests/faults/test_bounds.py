@@ -1,0 +1,219 @@
+"""The stated limits that cut or skip what is past them, and go on. Each is met under the cap on memory."""
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import os
+import zipfile
+from urllib.parse import urlsplit
+
+from appserver.testing import call, respond, shell, stall, text
+from support.commands import until
+from support.events import events, reaches, subscribe
+from support.hook_setup import command, group, runs, with_hooks
+from support.limits import MARKS, Capped, huge
+from support.plugins import marketplace, skill, write
+from support.turns import ended, offered, prompt, said
+
+pytestmark = MARKS
+
+
+async def asked(server, model, words="go"):
+    await server.turn(await server.thread(), words)
+    return prompt(model.requests[-1])
+
+
+async def test_pages_and_previews(server, capped):
+    thread = await server.thread()
+    await server.turn(thread, "needle " * 1000)
+    for _ in range(125):
+        await server.turn(thread)
+    on_it = {"threadId": thread, "searchTerm": "needle"}
+    for method, usual, most in (
+        ("thread/turns/list", 25, 100),
+        ("thread/items/list", 25, 100),
+        ("thread/searchOccurrences", 50, 250),
+        ("thread/timeline/list", 100, 500),
+    ):
+        with capped.quickly():
+            pages = [await server(method, on_it | {"limit": limit}) for limit in (None, 2**31)]
+        assert [len(page["data"]) for page in pages] == [usual, most], method
+    assert len((await server("thread/list", {}))["data"][0]["preview"]) == 4096
+
+
+async def test_a_page_of_threads(server, capped):
+    await server.turn(thread := await server.thread())
+    await asyncio.gather(*(server("thread/fork", {"threadId": thread}) for _ in range(100)))
+    with capped.quickly():
+        pages = [await server("thread/list", {"limit": limit}) for limit in (None, 2**31)]
+    assert [len(page["data"]) for page in pages] == [25, 100]
+
+
+async def test_a_search_for_tools(server, model, capped):
+    tool = {"type": "function", "description": "parcel", "inputSchema": {"type": "object"}, "deferLoading": True}
+    tools = [tool | {"name": f"t{number}"} for number in range(65)]
+    shop = {"type": "namespace", "name": "shop", "description": "A shop.", "tools": tools}
+    model.will(respond(*(call("tool_search", {"query": "zebra " * n + "parcel", "limit": 999}) for n in (99, 100))))
+    with capped.quickly():
+        await server.turn(await server.thread(dynamicTools=[shop]))
+    assert [output.count("shop.t") for output in model.tool_outputs()] == [64, 0]
+
+
+async def test_what_a_sub_agent_is_given_and_may_start(server, model, capped):
+    def spawn(count):
+        return call("spawn_agent", {"items": said("the task") * count}, "multi_agent_v1")
+
+    model.will(respond(spawn(101)))
+    await capped.names("at most 100", asked(server, model))
+    model.will(respond(spawn(100)))
+    await server.turn(await server.thread())
+    await until(lambda: len(server.events("turn/completed")) == 3)
+    may_spawn = {"multi_agent_v1" in offered(each) for each in model.requests if '"go"' not in prompt(each)}
+    assert may_spawn == {False}
+
+
+async def test_skills(rig, server, model, capped):
+    files = {f"{depth}/" * depth + "SKILL.md": skill(f"level{depth}") for depth in (6, 7)}
+    files |= {"many/SKILL.md": skill("many", "[" + "[], " * 2000 + "]")}
+    write(rig.home / "skills", files | {"long/SKILL.md": skill("long") + "~" * 2**23})
+    with capped.quickly():
+        [listed] = (await server("skills/list", {}))["data"]
+        sent = await asked(server, model, "$long")
+    assert sorted(each["name"] for each in listed["skills"]) == ["level6", "long"]
+    assert ["2000 collections" in each["message"] for each in listed["errors"]] == [True]
+    assert 262_000 < sent.count("~") < 262_144
+
+
+async def test_a_plugins_long_command_is_no_skill(rig, server, capped):
+    shop = marketplace(rig.user, "demo")
+    sizes = {"short": 3000, "long": 4000}
+    files = {f"commands/{name}.md": "---\ndescription: a\n---\n" + "x" * size for name, size in sizes.items()}
+    write(rig.user / "plugins/demo", files)
+    with capped.quickly():
+        await server("plugin/install", {"marketplacePath": shop, "pluginName": "demo"})
+    [listed] = (await server("skills/list", {}))["data"]
+    assert [name for name in sizes if any(each["name"].endswith(name) for each in listed["skills"])] == ["short"]
+
+
+async def test_hooks_at_once(rig):
+    script = f"touch {rig.cwd}/$$; ls {rig.cwd} | wc -l >> {rig.root}/counts; flock -s {rig.root}/gate rm {rig.cwd}/$$"
+    server = await with_hooks(rig, Stop=[group(*(command(f"{script} # {number}") for number in range(40)))])
+    with Capped(server).quickly(), (rig.root / "gate").open("w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        await server.begin(thread := await server.thread())
+        await until(lambda: len(os.listdir(rig.cwd)) >= 16)
+        fcntl.flock(gate, fcntl.LOCK_UN)
+        await ended(server, thread)
+    assert (len(runs(server, "stop")), max(map(int, (rig.root / "counts").read_text().split()))) == (40, 16)
+
+
+async def test_hooks_in_the_background(rig):
+    hooks = [command(f"exec sleep {600 + number}", **{"async": True}) for number in range(65)]
+    server = await with_hooks(rig, Stop=[group(*hooks)])
+    await Capped(server).names("64 hooks", server.turn(await server.thread()))
+    assert len(server.events("warning")) == 1
+
+
+async def test_a_hooks_context(rig, model):
+    server = await with_hooks(rig, SessionStart=[group(command("head -c 500000 /dev/zero | tr '\\0' '~'"))])
+    with Capped(server).quickly():
+        assert 5000 < (await asked(server, model)).count("~") <= 4 * 2500
+
+
+async def test_the_summary_of_memories(rig, model):
+    rig.configure(tables="[features]\nmemories = true")
+    write(rig.home, {"memories/memory_summary.md": "~" * 2**19})
+    with Capped(server := await rig.start()).quickly():
+        assert (await asked(server, model)).count("~") == 16_000
+
+
+async def test_what_a_compaction_keeps_of_the_users_words(server, model, capped):
+    thread = await server.thread()
+    for _ in range(10):
+        await server.turn(thread, "~" * 20_000)
+    with capped.quickly():
+        since = len(server.log)
+        await server("thread/compact/start", {"threadId": thread})
+        await ended(server, thread, since=since)
+        await server.turn(thread)
+    assert 60_000 <= prompt(model.requests[-1]).count("~") <= 4 * 20_000
+
+
+async def test_what_a_reviewer_reads_and_how_often_it_may_refuse(server, model, capped):
+    thread = await server.thread(approvalPolicy="on-request", approvalsReviewer="auto_review")
+    for _ in range(20):
+        model.will(respond(text("^" * 2500)))
+        await server.turn(thread, "~" * 5000)
+    for outcome in ["deny", "deny", "allow"] * 5:
+        verdict = {"outcome": outcome, "risk_level": "low", "user_authorization": "low", "rationale": "a"}
+        model.will(respond(shell("true", sandbox_permissions="require_escalated")), respond(text(json.dumps(verdict))))
+    with capped.quickly():
+        assert (await server.turn(thread))["status"] == "interrupted"
+    assert [each["review"]["status"] for each in server.events("item/autoApprovalReview/completed")].count(
+        "denied"
+    ) == 10
+    read = prompt(model.requests[-1])
+    assert abs(read.count("~") - 48_000) < 5000 and abs(read.count("^") - 40_000) < 5000
+
+
+async def test_the_deltas_that_are_kept_for_replay(server, model, capped):
+    model.will(stall(text(*["~" * 2**16] * 200)[:-1]))
+    await server.begin(thread := await server.thread())
+    await until(lambda: len(server.events("item/agentMessage/delta")) == 200)
+    with capped.quickly():
+        await subscribe(server, thread, 0)
+        await until(lambda: replayed(server) > 3 << 20)
+        await server("turn/interrupt", {"threadId": thread, "turnId": server.events("turn/started")[0]["turn"]["id"]})
+        await reaches(server, "turn/completed")
+    assert replayed(server) < 10 << 20
+
+
+def replayed(server):
+    return sum(len(each["event"]["payload"].get("delta", "")) for each in events(server))
+
+
+async def test_a_report_takes_the_end_of_a_log(rig, server, capped):
+    with open(log := huge(rig.root / "log"), "a") as file:
+        file.write("\n" + ("x" * 1023 + "\n") * (17 << 10) + "last")
+    report = {"savePath": str(rig.root / "report"), "classification": "bug", "includeLogs": True}
+    sent = server.send("feedback/save", report | {"extraLogFiles": [log]})
+    await server.wait(lambda message: message.get("id") == sent, timeout=100)
+    with zipfile.ZipFile(report["savePath"]) as archive:
+        kept = archive.read("attachments/0000/log")
+    assert 15 << 20 < len(kept) <= 16 << 20 and kept.endswith(b"last")
+
+
+async def test_sessions_to_import(rig, server, model, capped):
+    def line(content):
+        return json.dumps({"type": "user", "message": {"role": "user", "content": content}, "cwd": str(rig.cwd)})
+
+    result = line([{"type": "tool_result", "content": "~" * 10_000}])
+    write(rig.user / ".claude/projects/p", {f"{n}.jsonl": f"{line(f'task {n}')}\n{result}" for n in range(51)})
+    with capped.quickly():
+        [item] = (await server("externalAgentConfig/detect", {"includeHome": True}))["items"]
+    assert len(item["details"]["sessions"]) == 50
+    del item["details"]["sessions"][1:]
+    await server("externalAgentConfig/import", {"migrationItems": [item]})
+    await server.event("externalAgentConfig/import/completed")
+    [thread] = (await server("thread/list", {}))["data"]
+    await server("thread/resume", {"threadId": thread["id"]})
+    await server.turn(thread["id"])
+    assert 1900 < prompt(model.requests[-1]).count("~") <= 2000
+
+
+async def test_a_handshake_that_is_too_long_or_never_ends(rig):
+    address = urlsplit(url := (await rig.listen()).url)
+
+    async def answer(request):
+        reader, writer = await asyncio.open_connection(address.hostname, address.port)
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            writer.write(request.encode())
+            return (await asyncio.wait_for(reader.read(), 60))[:12]
+
+    def probe(kibibytes):
+        return "GET /readyz HTTP/1.1\r\nHost: a\r\n" + f"Padding: {'x' * 1013}\r\n" * kibibytes
+
+    fitting, *refused = await asyncio.gather(*map(answer, [probe(60) + "\r\n", probe(65) + "\r\n", probe(0)]))
+    assert (fitting, any(refused)) == (b"HTTP/1.1 200", False)
+    assert await (await rig.connect(url)).thread()
