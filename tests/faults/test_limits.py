@@ -96,6 +96,10 @@ async def test_files_that_a_turn_reads(rig, server, model, capped):
         huge(path)
         await capped.names(str(path), model_hears(server, model))
         path.unlink()
+    loops = f"a = {['a'] * 200}\nfor b in a:\n for c in a:\n  for d in a:\n   e = d"
+    for rules, limit in ((loops, "1000000 steps"), ('a = "a"\n' + "a = a + a\n" * 40, "longer than 100000")):
+        write(rig.home, {"rules/a.rules": rules})
+        await capped.names(limit, model_hears(server, model, respond(shell("true"))))
     huge(rig.home / "rules/a.rules")
     await capped.names("4 MiB", model_hears(server, model, respond(shell("true"))))
     huge(rig.home / "config.toml")
