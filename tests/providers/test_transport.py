@@ -152,3 +152,12 @@ async def test_addresses_and_headers_as_people_write_them(rig):
     first, *fields = asked[-1][0].splitlines()
     assert first == "POST http://xn--bcher-kva.test/%C3%A9%201/responses HTTP/1.1"
     assert {"a:", f"Proxy-Authorization: Basic {base64.b64encode(b'me@corp:a b').decode()}"} <= {*fields}
+
+
+@pytest.mark.parametrize("variable", ["CODEX_CA_CERTIFICATE", "UNRELATED"])
+async def test_mcp_servers_trust_the_added_certificates(rig, authority, variable):
+    async with serving(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n", ssl=authority[1]) as (port, asked):
+        rig.configure(tables=f'[mcp_servers.s]\nurl = "https://127.0.0.1:{port}/mcp"')
+        server = await rig.start(env={name: "" for name in rig.env if "proxy" in name} | {variable: authority[0]})
+        await server("mcpServerStatus/list", {})
+    assert bool(asked) == (variable != "UNRELATED")
