@@ -8,7 +8,7 @@ from appserver.providers import anthropic, chat, responses
 from appserver.testing import HttpReply, fail, reasoning, respond, shell, text, vendors
 from support.effort import rounds, seeded
 
-ROUNDS = rounds(25)
+ROUNDS = rounds(30)
 PATHS = {"responses": responses.PATH, "chat": chat.PATH, "anthropic": anthropic.PATH}
 RATE_LIMITED = b'\n\ndata: {"type":"error","error":{"type":"rate_limit_error","message":"try again in 1ms"}}\n\n'
 # A comment in front makes the scripted model send a stream as it is.
@@ -36,6 +36,11 @@ def repeated(body, at, rng):
     return HttpReply(AS_IS + body[:at] + body[rng.randrange(at + 1) :])
 
 
+def replayed(body, at, rng):
+    """All but the end comes twice, so the call surely does."""
+    return HttpReply(AS_IS + body[: body.rindex(b"\n\n", 0, -2) + 2] + body)
+
+
 def rate_limited(body, at, rng):
     return fail(429, retry_after_ms="1") if at % 3 == 0 else HttpReply(AS_IS + body[:at] + RATE_LIMITED)
 
@@ -47,7 +52,7 @@ async def test_a_fault_at_any_byte(api, rig, model):
     rig.configure(tables="stream_idle_timeout_ms = 700", wire_api=api, retries=2)
     server = await rig.start()
     rng = seeded(api)
-    faults = [cut, stalled, garbled, repeated, rate_limited]
+    faults = [cut, stalled, garbled, repeated, replayed, rate_limited]
     plans = {}
 
     def play(request):

@@ -9,8 +9,10 @@ from appserver.protocol.errors import RpcError
 from appserver.runtime.app import App
 from appserver.threads import records
 from appserver.threads.registry import Threads
+from appserver.threads.rollout import replaying
 from appserver.threads.rollout import stored as reading
 from appserver.threads.rollout.chain import Chain
+from appserver.threads.rollout.recovery import closing_records
 from appserver.threads.settings import Origin, Settings
 from appserver.threads.summary import summarize
 from support.effort import rounds, seeded
@@ -108,6 +110,6 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         assert (kept and len(kept[0]["items"]) >= len(ITEMS) - 1) or (key, holder[key]) == ("turn_id", "x") or not at
         assert stored.history().context or lines[at]["type"] in ("response_item", "compacted"), damaged
         assert stored.turns(stored.outline.spans, "summary")
-        assert summarize(chain).has_turns and any(reading.replay(chain, 0))
-        stored.closing_records()
+        assert summarize(chain).has_turns and any(replaying.replay(chain, 0))
+        closing_records(stored.chain, stored.outline)
     assert refused < rounds(100)

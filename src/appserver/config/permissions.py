@@ -21,7 +21,7 @@ _PARENTS: Table = {
         "filesystem": {":root": "read", ":workspace_roots": {".": "write"}, ":tmpdir": "write", ":slash_tmp": "write"}
     },
 }
-_MODES = {
+SANDBOX_MODES = {
     "readOnly": "read-only",
     "workspaceWrite": "workspace-write",
     "dangerFullAccess": "danger-full-access",
@@ -63,15 +63,15 @@ def refusal(config: Config, chosen: Permissions) -> str | None:
     if (listed := requirements.get("allowed_permission_profiles")) is not None:
         allowed = [name for name, is_allowed in listed.items() if is_allowed]
         # A bare policy counts as the built-in profile that it equals.
-        bare = {name: _of_mode(mode, {}, "/") for name, mode in zip(BUILT_IN, _MODES.values(), strict=False)}
+        bare = {name: _of_mode(mode, {}, "/") for name, mode in zip(BUILT_IN, SANDBOX_MODES.values(), strict=False)}
         name = chosen.profile["id"] if chosen.profile else next((n for n in bare if bare[n] == chosen.sandbox), kind)
         if name not in allowed:
             return requirements.not_allowed("permission_profile", name, allowed)
     if kind in ("dangerFullAccess", "externalSandbox") and requirements.get("permissions", "filesystem", "deny_read"):
-        return requirements.not_allowed("sandbox_mode", _MODES[kind], ["read-only", "workspace-write"])
+        return requirements.not_allowed("sandbox_mode", SANDBOX_MODES[kind], ["read-only", "workspace-write"])
     if kind in ("readOnly", "workspaceWrite") and chosen.sandbox.get("networkAccess") and requirements.limits_network():
         return requirements.not_allowed("network_access", "true", ["false"])
-    return requirements.refusal("sandbox_mode", _MODES[kind])
+    return requirements.refusal("sandbox_mode", SANDBOX_MODES[kind])
 
 
 def is_usable(config: Config, profile: str) -> bool:

@@ -13,6 +13,7 @@ from appserver.threads.live import LiveThread
 from appserver.threads.reader import Reader
 from appserver.threads.rollout.compression import decompress
 from appserver.threads.rollout.locks import WriterLock
+from appserver.threads.rollout.recovery import closing_records
 from appserver.threads.rollout.writer import RolloutWriter
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def restore(threads: Threads, writer: RolloutWriter, thread_id: str) -> Restored
         thread.updated_ms = os.stat(writer.path).st_mtime_ns // 1_000_000
         started = outline.spans[-1].turn["startedAt"] if outline.spans else None
         thread.recency_ms = max(origin.created_ms, (started or 0) * 1000)
-        return thread, stored.closing_records()
+        return thread, closing_records(stored.chain, stored.outline)
 
 
 def admit(threads: Threads, restored: Restored) -> LiveThread:

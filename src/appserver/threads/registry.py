@@ -137,7 +137,7 @@ class Threads:
 
     async def stored_batches(self, thread_id: str, after: int) -> Iterator[list[records.Numbered]]:
         """As `replay`, for a caller that takes them off the loop: the iterator blocks."""
-        from appserver.threads.rollout.stored import replay
+        from appserver.threads.rollout.replaying import replay
 
         if (thread := self.loaded.get(thread_id)) and not thread.rollout:
             return iter(())
@@ -145,7 +145,7 @@ class Threads:
 
     async def stored_end(self, thread_id: str) -> tuple[int, list[records.Numbered]]:
         """The number of the last stored event, and the records that will end what a crash left unfinished."""
-        from appserver.threads.rollout.stored import last_event_at_rest
+        from appserver.threads.rollout.replaying import last_event_at_rest
 
         if last := await asyncio.to_thread(last_event_at_rest, await self._chain(thread_id)):
             return last, []
@@ -172,7 +172,9 @@ class Threads:
 
     def _closing(self, stored: StoredThread) -> list[records.Numbered]:
         """How a turn that died will end when its thread is next resumed, under the numbers that it will have then."""
-        closing = stored.closing_records()
+        from appserver.threads.rollout.recovery import closing_records
+
+        closing = closing_records(stored.chain, stored.outline)
         if not closing or is_held(self.app.home, stored.chain.origin.id):
             return []
         numbers = itertools.accumulate(map(records.width, closing), initial=stored.outline.numbering.spent + 1)

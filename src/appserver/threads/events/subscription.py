@@ -17,7 +17,7 @@ from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.decode import UNREADABLE
-from appserver.threads.rollout.stored import BATCH_BYTES
+from appserver.threads.rollout.replaying import BATCH_BYTES
 from appserver.threads.summary import describe
 
 if TYPE_CHECKING:

@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from appserver.config.permissions import SANDBOX_MODES
 from appserver.threads.rollout.spelling import Json
 from appserver.threads.settings import Settings, given
 from appserver.workspace.sandbox.access import PROTECTED_NAMES
-
-_MODES = {
-    "readOnly": "read-only",
-    "workspaceWrite": "workspace-write",
-    "dangerFullAccess": "danger-full-access",
-    "externalSandbox": "external-sandbox",
-}
 
 
 def applied(settings: Settings) -> Json:
@@ -43,7 +37,7 @@ def turn_context(settings: Settings, turn_id: str) -> Json:
         approval_policy=settings.approval_policy,
         approvals_reviewer=settings.reviewer,
         sandbox_policy=given(
-            type=_MODES[sandbox["type"]],
+            type=SANDBOX_MODES[sandbox["type"]],
             writable_roots=sandbox.get("writableRoots"),
             network_access=sandbox.get("networkAccess"),
             exclude_tmpdir_env_var=sandbox.get("excludeTmpdirEnvVar"),

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import os
 import re
 from bisect import bisect_left
 from collections import deque
@@ -12,23 +10,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
 from appserver.protocol.errors import RpcError
 from appserver.threads import records
 from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
-from appserver.threads.rollout.chain import Chain, Line, read_lines
-from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, UNREADABLE, Decoder
-from appserver.threads.rollout.encode import AT_REST, lines_of
-from appserver.threads.rollout.outline import ACCEPTED, Numbering, Outline, Span
+from appserver.threads.rollout.chain import Chain, Line
+from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
+from appserver.threads.rollout.outline import Outline, Span
 
 if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
     from appserver.protocol.turns import Turn, TurnItemsView
 
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | TURN_KINDS
-BATCH_BYTES, _TAIL_BYTES = 1 << 15, 1 << 17
 _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
 _PREVIEW_KINDS = TURN_KINDS | {"item_completed", "user_message"}
@@ -131,40 +125,6 @@ class StoredThread:
                 item["status"] = "failed"
             yield item
 
-    def closing_records(self) -> list[records.Record]:
-        """What ends commands that were left running, queued turns, and a turn that was cut short, with its messages."""
-        outline, unfinished, shown = self.outline, dict[str, records.ItemStarted](), set[str]()
-        lines = [("item_started", data) for _, data in outline.running.values()]
-        cut_short = [span for span in outline.spans[-1:] if span.turn["status"] == "inProgress"]
-        in_turn = (line[1::3] for span in cut_short for line in self.chain.lines(span.start, outline.end))
-        decode = Decoder(self.chain.first_settings).decode
-        unheard: list[records.Record] = []
-        for kind, data in itertools.chain(lines, in_turn):
-            if unheard and kind == "response_item" and decode(kind, data, 0):
-                unheard = []
-            for record in decode(kind, data, 0) if kind in ITEM_KINDS else ():
-                unheard = []
-                if type(record) is records.ItemStarted and record.turn_id in outline.by_id:
-                    unfinished[record.item["id"]] = record
-                    if record.item["type"] == "userMessage":
-                        unheard = _hearing(record.turn_id, record.item)
-                elif type(record) is records.ItemCompleted:
-                    unfinished.pop(record.item["id"], None)
-                    shown.add(record.item["id"])
-        closing = [*unheard, *(each._replace(position=None) for each in outline.queued.values())]
-        for turn_id, started in unfinished.values():
-            item: Any = started
-            if item.get("status") == "inProgress":
-                item["status"] = "failed"
-            closing.append(records.ItemCompleted(turn_id, item))
-        ending = {span.turn["id"]: span.turn for span in cut_short}
-        for turn, message in _accepted(outline):
-            if turn["id"] not in ending and turn["id"] not in outline.by_id:
-                closing.append(records.TurnStarted(ending.setdefault(turn["id"], turn)))
-            if turn["id"] in ending and message["id"] not in shown and message["id"] not in unfinished:
-                closing += _taking(turn["id"], message)
-        return [*closing, *(records.TurnEnded({**turn, "status": "interrupted"}) for turn in ending.values())]
-
     def history(self, end: int | None = None) -> History:
         """The thread's state, with the context that its model had at `end`."""
         outline = self.outline
@@ -201,28 +161,6 @@ def _decoded(lines: deque[Line], decode: Callable[[str, bytes, int], list[record
         yield from decode(kind, data, position)
 
 
-def _accepted(outline: Outline) -> Iterator[tuple[Any, Any]]:
-    for data in itertools.chain.from_iterable(outline.accepted.values()):
-        with contextlib.suppress(*UNREADABLE):
-            saved = orjson.loads(data)["appserver"]["accepted"]
-            # Raises for a damaged line, which could otherwise keep the thread from ever loading.
-            for record in _taking(saved["turn"]["id"], saved["message"]):
-                lines_of(record, "", None)
-            lines_of(records.TurnEnded(saved["turn"]), "", None)
-            yield saved["turn"], saved["message"]
-
-
-def _taking(turn_id: str, message: Any) -> list[records.Record]:
-    item = message | dict.fromkeys(("startedAtMs", "completedAtMs"))
-    return [records.ItemStarted(turn_id, item), *_hearing(turn_id, message), records.ItemCompleted(turn_id, item)]
-
-
-def _hearing(turn_id: str, message: Any) -> list[records.Record]:
-    """The model gets the text of a recovered message, and none of its attachments."""
-    texts = [{"type": "input_text", "text": part["text"]} for part in message["content"] if part["type"] == "text"]
-    return [records.ContextAdded(turn_id, {"type": "message", "role": "user", "content": texts})] if texts else []
-
-
 def first_preview(chain: Chain, end: int) -> str | None:
     """What the user first said. None if the thread has had no turn."""
     decode, preview = Decoder(chain.first_settings).decode, None
@@ -233,51 +171,6 @@ def first_preview(chain: Chain, end: int) -> str | None:
                 if preview:
                     return preview
     return preview
-
-
-def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
-    """All but the model's context, of which clients see nothing. Batches are of bounded size in bytes."""
-    numbering, decoder = Numbering(), Decoder(chain.first_settings)
-    decode, decode_item = decoder.decode, decoder.item
-    batch: list[records.Numbered] = []
-    batch_end = BATCH_BYTES
-    for line in chain.lines(skimming=True):
-        position, kind, _, ours, data = line
-        if position > batch_end:
-            yield batch
-            batch, batch_end = [], position + BATCH_BYTES
-        # Our own lines lie within a reservation, so most of them need no count.
-        if ours and kind != "token_count":
-            if kind in ITEM_KINDS:
-                if (first := int(ours)) > after and (item := decode_item(kind, data)):
-                    batch.append((first, item))
-                continue
-            if ours == b"0" or kind in CONTEXT_KINDS:
-                continue
-        found = [] if ours == b"0" or kind in CONTEXT_KINDS else decode(kind, data, position)
-        first = numbering.of(line, sum(map(records.width, found)) or 1)
-        for record in found:
-            if first + records.width(record) - 1 > after:
-                batch.append((first, record))
-            first += records.width(record)
-    yield batch
-
-
-def last_event_at_rest(chain: Chain) -> int | None:
-    """The last event's number, if the end of the rollout alone shows that nothing was left unfinished."""
-    if chain.path.endswith(".zst"):
-        return None
-    lines = read_lines(chain.path, max(0, os.stat(chain.path).st_size - _TAIL_BYTES))
-    # Of the lines that spend no number, only a message saved ahead leaves something to finish.
-    tail = [line for line in lines if line[3] != b"0" or ACCEPTED.search(line[4], 0, 400)]
-    decode, last = Decoder(chain.first_settings).decode, None
-    for position, kind, _, ours, data in reversed(tail):
-        if not ours or not (found := decode(kind, data, position)):
-            break
-        last = last or int(ours) + records.width(found[0]) - 1
-        if type(found[0]) is not records.SettingsApplied:
-            return last if AT_REST in orjson.loads(data) else None
-    return None
 
 
 def _summary(messages: list[ThreadItem]) -> list[ThreadItem]:
