@@ -80,12 +80,15 @@ def sync_tree(staged: str) -> None:
         list(others)
 
 
+def changed_by_filling(folder: str) -> list[str]:
+    """The folders to sync after putting something in `folder`, which may have yet to be made."""
+    return [folder] if os.path.isdir(folder) else [folder, *changed_by_filling(os.path.dirname(folder))]
+
+
 def move_in(staged: str, target: str) -> None:
     """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files."""
     sync_tree(staged)
-    changed = [os.path.dirname(target)]
-    while not os.path.isdir(changed[-1]):
-        changed.append(os.path.dirname(changed[-1]))
+    changed = changed_by_filling(os.path.dirname(target))
     os.makedirs(changed[0], exist_ok=True)
     os.rename(staged, target)
     for folder in changed:

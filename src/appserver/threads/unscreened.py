@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from appserver.runtime.files import make_private_dirs, open_regular
+from appserver.runtime.files import make_private_dirs, open_private, open_regular
 from appserver.threads.rollout.shelf import listing
 
 
@@ -20,7 +20,7 @@ def folder_of(home: str, thread_id: str) -> str:
 
 def save(folder: str, name: str, message: Mapping[str, Any]) -> None:
     make_private_dirs(folder)
-    with open(f"{folder}/{name}", "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+    with open(f"{folder}/{name}", "xb", opener=open_private) as file:
         file.write(orjson.dumps(message))
 
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from appserver.extensions.importing.place import Creation, Place
-from appserver.extensions.staging import staging, sync_tree
+from appserver.extensions.staging import changed_by_filling, staging, sync_tree
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import sync_dir
 
@@ -21,9 +21,7 @@ def is_free(path: str) -> bool:
 async def create(place: Place, creations: list[Creation]) -> list[str | Exception]:
     """Each one's name, or why it failed. Their targets are in one folder."""
     folder = os.path.dirname(creations[0].target)
-    changed = [folder]
-    while not os.path.isdir(changed[-1]):
-        changed.append(os.path.dirname(changed[-1]))
+    changed = changed_by_filling(folder)
     try:
         async with staging(place.writable(folder)) as stage:
             return await asyncio.to_thread(_create, creations, stage, changed)
