@@ -82,20 +82,27 @@ async def two_on_one_thread(rig, url):
     return slow, fast, thread
 
 
-def flood(megabytes):
-    """Deltas without the whole text behind them, which would only slow the test."""
+async def flood(model, client, thread, megabytes):
+    """Deltas without the whole text behind them, which would only slow the test. One response cannot hold them all."""
     begun, delta, done = text("x" * (1 << 20))
-    return respond([begun, *[delta] * megabytes, done])
+    for _ in range(megabytes // 10):
+        model.will(respond([begun, *[delta] * 10, done]))
+        turn = await client.turn(thread)
+        assert turn["status"] == "completed"
+    return turn["id"]
+
+
+def is_end_of(turn, message):
+    return message.get("method") == "turn/completed" and message["params"]["turn"]["id"] == turn
 
 
 @pytest.mark.differs("Codex's buffer counts messages")
 async def test_a_client_that_pauses_loses_nothing_and_holds_up_nobody(rig, url, model):
     slow, fast, thread = await two_on_one_thread(rig, url)
-    model.will(flood(30))
-    assert (await fast.turn(thread))["status"] == "completed"
+    last = await flood(model, fast, thread, 30)
     asked = slow.send("thread/loaded/list", {})
     slow.link.socket.transport.resume_reading()
-    await slow.event("turn/completed")
+    await slow.wait(lambda message: is_end_of(last, message))
     assert len(slow.events("item/agentMessage/delta")) == 30
     assert (await slow.result(asked))["data"] == [thread]
 
@@ -103,11 +110,10 @@ async def test_a_client_that_pauses_loses_nothing_and_holds_up_nobody(rig, url, 
 @pytest.mark.differs("Codex's buffer counts messages")
 async def test_a_client_that_overflows_is_disconnected(rig, url, model):
     slow, fast, thread = await two_on_one_thread(rig, url)
-    model.will(flood(100))
-    assert (await fast.turn(thread))["status"] == "completed"
+    last = await flood(model, fast, thread, 100)
     slow.link.socket.transport.resume_reading()
     with pytest.raises(EOFError):
-        await slow.event("turn/completed")
+        await slow.wait(lambda message: is_end_of(last, message))
     assert "stopped reading" in (rig.root / "stderr.log").read_text()
 
 
