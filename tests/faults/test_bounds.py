@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import fcntl
 import json
-import os
 import zipfile
 from urllib.parse import urlsplit
 
@@ -13,6 +12,7 @@ from support.commands import until
 from support.events import events, reaches, subscribe
 from support.hook_setup import command, group, runs, with_hooks
 from support.limits import MARKS, Capped, huge
+from support.mcp_setup import TINY, stdio
 from support.plugins import marketplace, skill, write
 from support.turns import ended, offered, prompt, said
 
@@ -68,9 +68,9 @@ async def test_what_a_sub_agent_is_given_and_may_start(server, model, capped):
     await capped.names("at most 100", asked(server, model))
     model.will(respond(spawn(100)))
     await server.turn(await server.thread())
-    await until(lambda: len(server.events("turn/completed")) == 3)
-    may_spawn = {"multi_agent_v1" in offered(each) for each in model.requests if '"go"' not in prompt(each)}
-    assert may_spawn == {False}
+    await until(lambda: len(server.events("turn/completed")) >= 3, seconds=60)
+    may_spawn = {('"go"' in prompt(each), "multi_agent_v1" in offered(each)) for each in model.requests}
+    assert may_spawn == {(True, True), (False, False)}
 
 
 async def test_skills(rig, server, model, capped):
@@ -97,15 +97,16 @@ async def test_a_plugins_long_command_is_no_skill(rig, server, capped):
 
 
 async def test_hooks_at_once(rig):
-    script = f"touch {rig.cwd}/$$; ls {rig.cwd} | wc -l >> {rig.root}/counts; flock -s {rig.root}/gate rm {rig.cwd}/$$"
+    (counts := rig.root / "counts").touch()
+    script = f"touch {rig.cwd}/$$; ls {rig.cwd} | wc -l >> {counts}; flock -s {rig.root}/gate rm {rig.cwd}/$$"
     server = await with_hooks(rig, Stop=[group(*(command(f"{script} # {number}") for number in range(40)))])
     with Capped(server).quickly(), (rig.root / "gate").open("w") as gate:
         fcntl.flock(gate, fcntl.LOCK_EX)
         await server.begin(thread := await server.thread())
-        await until(lambda: len(os.listdir(rig.cwd)) >= 16)
+        await until(lambda: len(counts.read_text().split()) >= 16, seconds=60)
         fcntl.flock(gate, fcntl.LOCK_UN)
         await ended(server, thread)
-    assert (len(runs(server, "stop")), max(map(int, (rig.root / "counts").read_text().split()))) == (40, 16)
+    assert (len(runs(server, "stop")), max(map(int, counts.read_text().split()))) == (40, 16)
 
 
 async def test_hooks_in_the_background(rig):
@@ -119,6 +120,13 @@ async def test_a_hooks_context(rig, model):
     server = await with_hooks(rig, SessionStart=[group(command("head -c 500000 /dev/zero | tr '\\0' '~'"))])
     with Capped(server).quickly():
         assert 5000 < (await asked(server, model)).count("~") <= 4 * 2500
+
+
+async def test_what_the_model_reads_of_an_mcp_result(rig, model):
+    rig.configure(tables=stdio("s", TINY))
+    model.will(respond(call("say", {"text": "~", "times": 2**20}, "mcp__s")))
+    with Capped(server := await rig.start()).quickly():
+        assert 30_000 < (await asked(server, model)).count("~") < 41_000
 
 
 async def test_the_summary_of_memories(rig, model):
@@ -160,10 +168,12 @@ async def test_what_a_reviewer_reads_and_how_often_it_may_refuse(server, model, 
 async def test_the_deltas_that_are_kept_for_replay(server, model, capped):
     model.will(stall(text(*["~" * 2**16] * 200)[:-1]))
     await server.begin(thread := await server.thread())
-    await until(lambda: len(server.events("item/agentMessage/delta")) == 200)
+    await until(
+        lambda: sum(len(each["delta"]) for each in server.events("item/agentMessage/delta")) == 200 << 16, seconds=60
+    )
     with capped.quickly():
         await subscribe(server, thread, 0)
-        await until(lambda: replayed(server) > 3 << 20)
+        await until(lambda: replayed(server) > 3 << 20, seconds=60)
         await server("turn/interrupt", {"threadId": thread, "turnId": server.events("turn/started")[0]["turn"]["id"]})
         await reaches(server, "turn/completed")
     assert replayed(server) < 10 << 20

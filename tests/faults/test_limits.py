@@ -44,6 +44,7 @@ REQUESTS = [
     ("threadSection/create", {"name": "x" * 4097}, "4096"),
     ("threadSection/create", {"name": "a", "appearance": {"icon": "x" * 65, "color": None}}, "64"),
     ("threadSection/create", {"name": "a", "appearance": {"icon": None, "color": "x" * 65}}, "64"),
+    ("thread/realtime/list", {"limit": 501}, "500"),
     ("thread/prepareApprovedPlan", {"markdown": "x" * 600_000}, "too large"),
     ("project/create", PROJECT | {"idempotencyKey": "x" * 513}, "512"),
     ("project/create", PROJECT | {"metadata": {"a": "x" * 2**20}}, "1048576"),

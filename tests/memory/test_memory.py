@@ -7,6 +7,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import fail, respond, text
+from support.limits import Capped
 from support.reference import REFERENCE
 
 OUR_PIPELINE = pytest.mark.differs("Codex distils only after an hour or more, with an agent of its own")
@@ -128,6 +129,18 @@ async def test_a_summary_is_read_shown_and_reset(rig, model):
     await server("memory/reset")
     assert not path.exists() and kept.exists()
     assert (await server("thread/memory/read", {"threadId": thread}))["summary"] is None
+
+
+@OUR_PIPELINE
+async def test_a_long_thread_is_distilled_from_its_end(rig, model, distilled):
+    with Capped(server := await rig.start()).quickly():
+        thread = await server.thread()
+        for number in range(60):
+            await server.turn(thread, f"word{number}:" + "~" * 3900)
+    await server.close()
+    await summary_with(await rig.start(), "~")
+    material = max((each["input"][0]["content"][0]["text"] for each in model.requests if not each["tools"]), key=len)
+    assert 150_000 < len(material) <= 200_000 and "word59:" in material and "word0:" not in material
 
 
 async def test_refusals(server):
