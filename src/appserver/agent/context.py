@@ -65,6 +65,6 @@ def tagged(tag: str, text: str) -> str:
 
 
 def _latest_by_tag(context: list[Item]) -> dict[str, str]:
-    parts = (part for item in context if item.get("role") in ("developer", "user") for part in item["content"])
+    parts = (part for item in context if item.get("role") in ("developer", "user") for part in item.get("content", ()))
     texts = (part.get("text", "") for part in parts)
     return {text[1 : text.find(">", 0, 80)]: text for text in texts if text.startswith("<") and ">" in text[:80]}

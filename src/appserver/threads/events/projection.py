@@ -25,6 +25,8 @@ Json = dict[str, Any]
 METHOD = "agentSession/event"
 _ITEM_STATUSES = {"declined": "cancelled", "failed": "failed", "interrupted": "interrupted", "inProgress": "inProgress"}
 _TURN_ENDS = {"failed": ("turn/failed", "failed"), "interrupted": ("turn/completed", "canceled")}
+# A damaged line may hold any number.
+_END_OF_TIME_MS = 1 << 47
 _NOT_QUEUED: Json = {"state": "notQueued"}
 _TYPED_METHODS = {"approval/requested": "item/started", "approval/resolved": "item/completed"}
 _APPROVAL_STATES = {"approved": "approved", "approvedForSession": "approved", "denied": "denied", "abort": "cancelled"}
@@ -101,7 +103,7 @@ class Projection:
         self._preview = self._view["preview"]
 
     def _advance(self, at: int | None) -> None:
-        if at and at > self._at:
+        if at and self._at < at < _END_OF_TIME_MS:
             self._at, self._at_json, self._timestamp_json = at, b"%d" % at, dumps(iso_time(at))
 
     def _stamp(self, number: int | str, turn_id: str | None, timestamp: str) -> Json:

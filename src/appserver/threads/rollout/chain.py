@@ -25,8 +25,8 @@ END = 1 << 62
 MAX_LENGTH = 10_000
 _BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
-_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]++),|)'
-_KIND = rb'(?:"appserver_seq":([0-9]++),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
+_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]{1,18}+),|)'
+_KIND = rb'(?:"appserver_seq":([0-9]{1,18}+),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
 _HEAD = re.compile(_STAMP + _KIND)
 # Of our lines, half are echoes or the model's context. This matches those without taking their kind.
 _UNSEEN = (
@@ -133,7 +133,8 @@ def _parsed_head(data: bytes) -> tuple[str, bytes | None, bytes | None] | None:
     try:
         line = orjson.loads(data)
         kind = line["payload"]["type"] if line["type"] == "event_msg" else line["type"]
-        ordinal, sequence = (b"%d" % line[key] if key in line else None for key in ("ordinal", "appserver_seq"))
+        numbers = (line.get(key) for key in ("ordinal", "appserver_seq"))
+        ordinal, sequence = (b"%d" % each if type(each) is int and 0 <= each < END else None for each in numbers)
     except UNREADABLE:
         return None
     return str(kind), ordinal, sequence

@@ -14,7 +14,7 @@ from appserver.threads.rollout.spelling import Json, camel, camel_keys
 from appserver.threads.settings import Settings
 
 # What reading a torn line, or one of a shape that we do not know, may raise.
-UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 
 TURN_KINDS = frozenset({"task_started", "turn_started", "task_complete", "turn_complete", "turn_aborted"})
 ITEM_KINDS = frozenset({"item_started", "item_completed"})
@@ -26,6 +26,7 @@ KINDS |= {"realtime_item"}
 _OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
 _COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
 _NO_USAGE = dict.fromkeys((*_COUNTS, "cacheWriteInputTokens"), 0)
+_END_OF_TIME = 1 << 37
 # A NamedTuple's own constructor takes three times as long.
 _new_record = tuple.__new__
 
@@ -83,7 +84,7 @@ class Decoder:
 
     def _records(self, kind: str, payload: Json, ours: Json | None, position: int) -> list[records.Record]:
         if kind == "response_item":
-            return [records.ContextAdded(self._turn and self._turn["id"], payload)] if _text(payload["type"]) else []
+            return [records.ContextAdded(self._turn and self._turn["id"], payload)] if _is_sound(payload) else []
         if kind in legacy.KINDS:
             return self._legacy_item(payload, position)
         if kind in SETTINGS_KINDS:
@@ -171,6 +172,34 @@ def _checked(item: Json) -> Any:
     return item
 
 
+def _is_sound(item: Json) -> bool:
+    """Whether an item of the model's context has what we read of it. Other kinds and fields may be a newer Codex's."""
+    try:
+        texts, parts = [item["type"], item.get("call_id") or "", item.get("namespace") or ""], []
+        match item["type"]:
+            case "message":
+                texts.append(item["role"])
+                parts = item["content"]
+            case "function_call" | "custom_tool_call":
+                texts += item["call_id"], item["name"], item["arguments" if "arguments" in item else "input"]
+            case "function_call_output" | "custom_tool_call_output" if type(item["output"]) not in (str, dict):
+                parts = item["output"]
+            case "reasoning":
+                parts = item["summary"] + (item.get("content") or [])
+        for part in parts:
+            texts += part["type"], part["text"] if part["type"].endswith("text") else part.get("text", "")
+        "".join(texts)
+    except UNREADABLE:
+        return False
+    return type(parts) is list
+
+
+def _time(value: Any) -> int | None:
+    if value is not None and not 0 <= value < _END_OF_TIME:
+        raise ValueError(f"expected a time, found {value!r}")
+    return value and int(value)
+
+
 def _turn(payload: Json, status: str) -> Any:
     return {
         "id": _text(payload["turn_id"]),
@@ -179,8 +208,8 @@ def _turn(payload: Json, status: str) -> Any:
         "itemsView": "notLoaded",
         "status": status,
         "error": None,
-        "startedAt": payload.get("started_at") and int(payload["started_at"]),
-        "completedAt": payload.get("completed_at"),
+        "startedAt": _time(payload.get("started_at")),
+        "completedAt": _time(payload.get("completed_at")),
         "durationMs": payload.get("duration_ms"),
     }
 
@@ -195,4 +224,4 @@ def _compaction(payload: Json) -> records.ContextReplaced:
     summary, context = payload["message"], payload.get("replacement_history")
     if context is None:
         context = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": summary}]}]
-    return records.ContextReplaced([item for item in context if _text(item["type"])], summary)
+    return records.ContextReplaced([*filter(_is_sound, context)], summary)
