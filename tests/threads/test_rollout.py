@@ -113,3 +113,30 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         assert summarize(chain).has_turns and any(replaying.replay(chain, 0))
         closing_records(stored.chain, stored.outline)
     assert refused < rounds(100)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"type": "response_item", "payload": {"type": "message", "role": "user", "content": [0]}},
+        {"type": "response_item", "payload": {"type": "message", "role": "user"}},
+        {"type": "response_item", "payload": {"type": "additional_tools", "role": "developer", "tools": []}},
+        {"type": "response_item", "payload": {"type": "function_call", "name": [], "call_id": {}, "arguments": ""}},
+        {"type": "turn_context", "appserver_seq": 1e300, "payload": {}},
+        {"type": "event_msg", "payload": {"type": "task_complete", "turn_id": "a", "completed_at": 1e300}},
+    ],
+)
+@pytest.mark.differs("our own guarantee")
+async def test_a_thread_goes_on_past_a_line_of_a_wrong_shape(rig, server, line):
+    await server.turn(thread := await server.thread())
+    path = (await server("thread/read", {"threadId": thread}))["thread"]["path"]
+    await server.close()
+    with open(path, "ab") as file:
+        file.write(orjson.dumps(line) + b"\n")
+    server, on_it = await rig.start(), {"threadId": thread}
+    await server("thread/fork", on_it)
+    await server("thread/resume", on_it)
+    assert (await server.turn(thread))["status"] == "completed"
+    latest = (await server("agentSession/subscribe", on_it | {"afterSequence": 0}))["sequence"]
+    await server.wait(lambda message: message.get("params", {}).get("event", {}).get("sequence") == latest)
+    await server("thread/rollback", on_it | {"numTurns": 2})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from appserver.protocol.errors import RpcError
@@ -131,17 +131,14 @@ class Threads:
 
     async def replay(self, thread_id: str, after: int = 0) -> AsyncGenerator[list[records.Numbered]]:
         """The stored records that spent a number past `after`, in batches."""
-        batches = await self.stored_batches(thread_id, after)
-        while (batch := await asyncio.to_thread(next, batches, None)) is not None:
-            yield batch
-
-    async def stored_batches(self, thread_id: str, after: int) -> Iterator[list[records.Numbered]]:
-        """As `replay`, for a caller that takes them off the loop: the iterator blocks."""
         from appserver.threads.rollout.replaying import replay
 
         if (thread := self.loaded.get(thread_id)) and not thread.rollout:
-            return iter(())
-        return replay(await self._chain(thread_id), after)
+            return
+        # Each batch is one small sequential read, which costs less than passing it from a thread.
+        for batch in replay(await self._chain(thread_id), after):
+            yield batch
+            await asyncio.sleep(0)
 
     async def stored_end(self, thread_id: str) -> tuple[int, list[records.Numbered]]:
         """The number of the last stored event, and the records that will end what a crash left unfinished."""

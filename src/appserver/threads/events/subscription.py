@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from bisect import bisect_right, insort
 from collections import deque
-from collections.abc import Iterator
+from contextlib import aclosing
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from appserver.threads.names import Names
 from appserver.threads.reader import NO_ROLLOUT, Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.decode import UNREADABLE
-from appserver.threads.rollout.replaying import BATCH_BYTES
 from appserver.threads.summary import describe
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from appserver.runtime.peer import Peer
 
 _MAX_WAITING = 10_000
-_SENT_AT_ONCE_BYTES = 1 << 19
 _number = itemgetter(0)
 
 
@@ -157,32 +155,15 @@ class Subscription:
 
     async def _replay(self) -> None:
         """Some of what the client has is folded too, since an item's ordinal is the number at which it began."""
-        past = self._past(await self._threads.stored_batches(self._id, self._folded))
-        while (messages := await asyncio.to_thread(next, past, None)) is not None:
-            # Waiting first lets these be written while the next are made.
-            await self._peer.room()
-            self._deliver(messages)
-
-    def _past(self, batches: Iterator[list[records.Numbered]]) -> Iterator[list[bytes]]:
-        """Blocks. Records are projected by the thread that decoded them, while its processor still has them at hand.
-
-        Meanwhile the loop only adds to the far end of what waits.
-        """
-        waiting, messages, size = self._waiting, list[bytes](), 0
-        for batch in batches:
-            past = batch[: bisect_right(batch, self.latest, key=_number)]
-            while past and waiting and waiting[0][0] < past[-1][0]:
-                insort(past, waiting.popleft(), key=_number)
-            events = self._events(past, is_past=True)
-            messages += events
-            if batch and batch[-1][0] > self.latest:
-                break
-            # A stretch without events counts too, so that a replay that nobody wants any more soon ends.
-            size += max(sum(map(len, events)), BATCH_BYTES)
-            if size >= _SENT_AT_ONCE_BYTES:
-                yield messages
-                messages, size = [], 0
-        yield messages
+        async with aclosing(self._threads.replay(self._id, self._folded)) as batches:
+            async for batch in batches:
+                past = batch[: bisect_right(batch, self.latest, key=_number)]
+                while past and self._waiting and self._waiting[0][0] < past[-1][0]:
+                    insort(past, self._waiting.popleft(), key=_number)
+                self._deliver(self._events(past, is_past=True))
+                if batch and batch[-1][0] > self.latest:
+                    return
+                await self._peer.room()
 
     def _events(self, numbered: list[records.Numbered], *, is_past: bool = False) -> list[bytes]:
         messages: list[bytes] = []

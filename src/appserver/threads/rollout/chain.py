@@ -25,8 +25,8 @@ END = 1 << 62
 MAX_LENGTH = 10_000
 _BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
-_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]{1,18}+),|)'
-_KIND = rb'(?:"appserver_seq":([0-9]{1,18}+),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]++)"'
+_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]{1,18}),|)'
+_KIND = rb'(?:"appserver_seq":([0-9]{1,18}),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]+)"'
 _HEAD = re.compile(_STAMP + _KIND)
 # Of our lines, half are echoes or the model's context. This matches those without taking their kind.
 _UNSEEN = (
@@ -98,13 +98,17 @@ class Chain:
 def read_lines(
     path: str, offset: int = 0, position: int = 0, stop: int = END, heads: re.Pattern[bytes] = _HEAD
 ) -> Iterator[Line]:
-    match_head = heads.match
+    match_head, due = heads.match, position + _BUFFER_BYTES
     with _opened(path, offset) as file:
         for data in file:
             if data[-2:] == b"}\n" and (head := match_head(data)):
                 if head.lastindex == 3:
                     ordinal, sequence, kind = head.groups()
                     yield position, kind.decode(), ordinal, sequence, data
+                elif position > due:
+                    # As an echo, so that a reader can pause in a long stretch of these.
+                    due = position + _BUFFER_BYTES
+                    yield position, "", None, b"0", data
             elif parsed := _parsed_head(data):
                 yield position, *parsed, data
             position += len(data)

@@ -13,7 +13,7 @@ from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, Decoder
 from appserver.threads.rollout.encode import AT_REST
 from appserver.threads.rollout.outline import ACCEPTED, Numbering
 
-BATCH_BYTES, _TAIL_BYTES = 1 << 15, 1 << 17
+_BATCH_BYTES, _TAIL_BYTES = 1 << 16, 1 << 17
 
 
 def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
@@ -21,12 +21,12 @@ def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
     numbering, decoder = Numbering(), Decoder(chain.first_settings)
     decode, decode_item = decoder.decode, decoder.item
     batch: list[records.Numbered] = []
-    batch_end = BATCH_BYTES
+    batch_end = _BATCH_BYTES
     for line in chain.lines(skimming=True):
         position, kind, _, ours, data = line
         if position > batch_end:
             yield batch
-            batch, batch_end = [], position + BATCH_BYTES
+            batch, batch_end = [], position + _BATCH_BYTES
         # Our own lines lie within a reservation, so most of them need no count.
         if ours and kind != "token_count":
             if kind in ITEM_KINDS:
