@@ -18,7 +18,7 @@ async def write(server, path, data):
     await server("fs/writeFile", {"path": str(path), "dataBase64": encoded(data)})
 
 
-@pytest.mark.parametrize("size", [0, 10, 3 << 20, 20 << 20])
+@pytest.mark.parametrize("size", [0, 10, 3 << 20, 20 << 20, 60 << 20])
 async def test_a_file_reads_back_as_it_was_written(rig, server, size):
     data, path = os.urandom(size), rig.cwd / "résumé.bin"
     await write(server, path, data)

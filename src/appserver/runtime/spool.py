@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from mmap import mmap
 
 Bytes = bytes | memoryview
-_LARGE_BYTES = 1 << 22
+# Up to this size, glibc uses freed memory again, which is quicker than any fresh page.
+_LARGE_BYTES = 1 << 25
 
 
 class Spool:
