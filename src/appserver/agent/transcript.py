@@ -27,12 +27,15 @@ class Transcript:
         self._context: list[Item] | None = None
         self._seen = 0
         self._items: list[Item] = []
+        self.by_type: dict[str, list[Item]] = {}
         self.encoded = EncodedPrefix()
 
     def of(self, context: list[Item]) -> list[Item]:
         if context is not self._context:
-            self._context, self._seen, self._items = context, 0, []
-        self._items += paired(context[self._seen :], self._seen)
+            self._context, self._seen, self._items, self.by_type = context, 0, [], {}
+        for item in paired(context[self._seen :], self._seen):
+            self._items.append(item)
+            self.by_type.setdefault(item["type"], []).append(item)
         self._seen = len(context)
         return self._items
 

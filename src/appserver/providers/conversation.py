@@ -53,6 +53,13 @@ class ModelRequest(NamedTuple):
     encoded: EncodedPrefix | None = None
     # One of OpenAI's access programs, by its name in the protocol.
     cyber_program: str | None = None
+    # The conversation's items, which spares a long one a search. `input` may have lost some, and gained messages.
+    by_type: Mapping[str, Sequence[Item]] | None = None
+
+    def items_of(self, kind: str) -> Sequence[Item]:
+        if self.by_type is None:
+            return [item for item in self.input if item.get("type") == kind]
+        return self.by_type.get(kind, ())
 
 
 class ItemAdded(NamedTuple):

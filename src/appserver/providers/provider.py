@@ -76,9 +76,7 @@ class Provider:
     def stream(self, request: ModelRequest) -> AsyncGenerator[list[ModelEvent]]:
         """One response, ending in `Completed`. Retries until it begins; after that, retrying is up to the caller."""
         is_offered = any(tool["type"] == "tool_search" for tool in request.tools)
-        if self.has_tool_search(request.model) or not (
-            is_offered or any(item["type"] == "tool_search_output" for item in request.input)
-        ):
+        if self.has_tool_search(request.model) or not (is_offered or request.items_of("tool_search_output")):
             return self._respond(request)
         from appserver.providers import tool_search
 
@@ -100,7 +98,7 @@ class Provider:
         endpoint = await locate(self, request.client)
         attempt, renewals = 0, 0
         while True:
-            request = request._replace(input=earlier.readable(request.input, self.source))
+            request = earlier.readable(request, self.source)
             body = orjson.dumps(merge(adapter.encode(request, self), self.table.get("extra_body", {})))
             url, headers = endpoint.url(adapter.PATH), self._headers(endpoint, request)
             try:

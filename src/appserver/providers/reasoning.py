@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from appserver.providers.conversation import Item, ModelError
+    from appserver.providers.conversation import Item, ModelError, ModelRequest
     from appserver.runtime.app import App
 
 MAX_REMEMBERED = 100_000
@@ -22,16 +22,19 @@ class EarlierReasoning:
     def __init__(self, _app: App) -> None:
         self._refused: set[int] = set()
 
-    def readable(self, items: Sequence[Item], source: str) -> list[Item]:
-        """`items`, less the reasoning that came from elsewhere or that the provider has refused."""
+    def readable(self, request: ModelRequest, source: str) -> ModelRequest:
+        """`request`, less the reasoning that came from elsewhere or that the provider has refused."""
         # Codex does not mark reasoning, and speaks only the Responses API.
         unmarked = source if source.endswith("/responses") else None
-        return [
-            item
-            for item in items
-            if item.get("type") != "reasoning"
-            or (item.get("source", unmarked) == source and hash(_seal(item)) not in self._refused)
-        ]
+
+        def is_readable(item: Item) -> bool:
+            return item.get("type") != "reasoning" or (
+                item.get("source", unmarked) == source and hash(_seal(item)) not in self._refused
+            )
+
+        if all(map(is_readable, request.items_of("reasoning"))):
+            return request
+        return request._replace(input=[*filter(is_readable, request.input)])
 
     def withdraw(self, error: ModelError, items: Sequence[Item]) -> bool:
         """True if `error` blames reasoning among `items`, which then is not sent again."""

@@ -37,6 +37,7 @@ def prepare(method: str, url: str, headers: Mapping[str, str], body: bytes | Non
         pycurl.USERAGENT: "appserver",
         pycurl.HTTPHEADER: list(map(os.fsencode, lines)),
         pycurl.POSTFIELDS: None if method == "GET" else body or b"",
+        pycurl.UPLOAD_BUFFERSIZE: 1 << 19,
         # A paused stream of HTTP/2 would go on filling memory.
         pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
         pycurl.ACCEPT_ENCODING: "",
