@@ -193,6 +193,31 @@ async def test_granted_permissions_last_for_their_scope(rig, permissive, model, 
     assert (rig.user / "x2").exists() == (scope == "session")
 
 
+async def test_the_exceptions_in_a_grant_hold(rig, permissive, model):
+    names = ("open", "secret", "a.key", "deep/er/b.key")
+    (rig.user / "deep/er").mkdir(parents=True)
+    for name in names:
+        (rig.user / name).write_text(f"content of {name}\n")
+    entries = [
+        {"path": {"type": "path", "path": str(rig.user)}, "access": "write"},
+        {"path": {"type": "path", "path": str(rig.user / "secret")}, "access": "deny"},
+        {"path": {"type": "glob_pattern", "pattern": f"{rig.user}/**/*.key"}, "access": "deny"},
+    ]
+    permissive.answer = lambda _: {"permissions": {"fileSystem": {"entries": entries, "globScanMaxDepth": 1}}}
+    work = shell(f"cd ../user; for f in {' '.join(names)}; do cat $f; echo changed >$f; done; true")
+    await run(permissive, model, request_writing("../user"), work, **ASKING)
+    assert [f"content of {name}" in model.tool_outputs()[-1] for name in names] == [True, False, False, True]
+    assert [(rig.user / name).read_text() == "changed\n" for name in names] == [True, False, False, True]
+
+
+async def test_a_folder_that_a_grant_keeps_read_only(rig, permissive, model):
+    (rig.user / "kept").mkdir()
+    granted = {"write": [str(rig.user)], "read": [str(rig.user / "kept")]}
+    permissive.answer = lambda _: {"permissions": {"fileSystem": granted}}
+    await run(permissive, model, request_writing("../user"), shell(f"{OUTSIDE} ../user/kept/x; true"), **ASKING)
+    assert [(rig.user / name).exists() for name in ("x", "kept/x")] == [True, False]
+
+
 @pytest.mark.parametrize(("policy", "asked"), [("on-request", 1), ("never", 0), (granular(sandbox_approval=True), 0)])
 async def test_permissions_that_are_not_granted_are_not_given(rig, permissive, model, policy, asked):
     permissive.answer = lambda request: {"permissions": {}}

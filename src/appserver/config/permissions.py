@@ -117,7 +117,7 @@ def _of_profile(table: Table, cwd: str) -> SandboxPolicy:
     if not writable:
         return {"type": "readOnly", "networkAccess": online}
     temporary = {name: lookup(table, ("filesystem", name)) == "write" for name in (":tmpdir", ":slash_tmp")}
-    implied = [cwd, *(path for name in temporary if temporary[name] for path in _places(name, []) or ())]
+    implied = [cwd, *(path for name in temporary if temporary[name] for path in places_of(name, []) or ())]
     return {
         "type": "workspaceWrite",
         "writableRoots": sorted(path for path in writable if path not in implied),
@@ -148,7 +148,7 @@ def _entries(table: Table, roots: Sequence[str]) -> dict[str, str]:
     for key, value in table.get("filesystem", {}).items():
         if key == "glob_scan_max_depth":
             continue
-        places = _places(key, [*roots, *own_roots])
+        places = places_of(key, [*roots, *own_roots])
         for subpath, access in (value if isinstance(value, dict) else {".": value}).items():
             if places is None and access in ("deny", "none"):
                 raise ConfigError(f"unknown filesystem path `{key}` in a permissions profile: its limit cannot be kept")
@@ -156,7 +156,7 @@ def _entries(table: Table, roots: Sequence[str]) -> dict[str, str]:
     return entries
 
 
-def _places(key: str, roots: list[str]) -> list[str] | None:
+def places_of(key: str, roots: list[str]) -> list[str] | None:
     """None for a special name that we do not know."""
     if not key.startswith(":"):
         if not os.path.isabs(path := os.path.expanduser(key)):

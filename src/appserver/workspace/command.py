@@ -42,7 +42,7 @@ async def access_under(
     app: App, config: Config, permissions: Permissions, workspace: Sequence[str], grant: Grant = _NO_GRANT
 ) -> Access | None:
     # Denied paths may be given as patterns, which take a search of the disk.
-    if config.get("permissions") or config.requirements.get("permissions"):
+    if grant.denied or config.get("permissions") or config.requirements.get("permissions"):
         return await asyncio.to_thread(resolve, config, permissions, workspace, app.home, grant)
     return resolve(config, permissions, workspace, app.home, grant)
 

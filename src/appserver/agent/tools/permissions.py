@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -11,7 +11,7 @@ import orjson
 from appserver.agent.tool import ToolCall, ToolError
 from appserver.agent.tools.arguments import optional, texts
 from appserver.agent.tools.workspace import may_ask
-from appserver.config.permissions import Permissions
+from appserver.config.permissions import Permissions, places_of
 from appserver.runtime.clock import now_ms
 from appserver.workspace.command import access_under
 from appserver.workspace.sandbox.access import Access, Grant, lineage
@@ -74,19 +74,32 @@ class Wish(NamedTuple):
         files = {kind: list(paths[kind]) or None for kind in paths} | {"entries": entries}
         return {"network": {"enabled": True} if self.grant.network else None, "fileSystem": files if entries else None}
 
-    def within(self, granted: Mapping[str, Any], cwd: str) -> Wish:
-        """The part of this that a client's answer grants."""
+    def within(self, granted: Mapping[str, Any], cwd: str, roots: Sequence[str]) -> Wish:
+        """The part of this that a client's answer grants, with the exceptions that it makes."""
         files = granted.get("fileSystem") or {}
-        entries = [entry for entry in files.get("entries") or () if entry["path"]["type"] == "path"]
+        named = {kind: list(files.get(kind) or ()) for kind in ("read", "write", "deny")}
+        for entry in files.get("entries") or ():
+            named[entry["access"]] += _paths(entry["path"], roots)
+        real = {kind: [_real(cwd, path) for path in paths if "\0" not in path] for kind, paths in named.items()}
 
-        def overlap(asked: tuple[str, ...], kind: str) -> tuple[str, ...]:
-            named = [*(files.get(kind) or ()), *(entry["path"]["path"] for entry in entries if entry["access"] == kind)]
-            given = [_real(cwd, path) for path in named if "\0" not in path]
+        def overlap(asked: tuple[str, ...], given: list[str]) -> tuple[str, ...]:
             both = (p for p in (*asked, *given) if {*lineage(p)} & {*asked} and {*lineage(p)} & {*given})
             return tuple(dict.fromkeys(both))
 
         network = self.grant.network and (granted.get("network") or {}).get("enabled") is True
-        return Wish(overlap(self.readable, "read"), Grant(overlap(self.grant.writable, "write"), network))
+        read, write = overlap(self.readable, real["read"]), overlap(self.grant.writable, real["write"])
+        read_only = tuple(path for path in real["read"] if path not in write and {*lineage(path)} & {*write})
+        # Inside a denied folder, the nearer entry decides.
+        above = {folder for path in (*read, *write) for folder in lineage(os.path.dirname(path))}
+        denied = [path for path in real["deny"] if (read or write) and path not in above]
+        return Wish(read, Grant(write, network, read_only, tuple((p, files.get("globScanMaxDepth")) for p in denied)))
+
+
+def _paths(path: Any, roots: Sequence[str]) -> list[str]:
+    if path["type"] != "special":
+        return [path["path" if path["type"] == "path" else "pattern"]]
+    places = places_of(f":{path['value']['kind']}", list(roots)) or ()
+    return [os.path.join(place, path["value"].get("subpath") or "") for place in places]
 
 
 def _real(cwd: str, path: str) -> str:
@@ -107,7 +120,8 @@ async def request_permissions(turn: TurnRun, call: ToolCall) -> str:
         }
         answer = await turn.seek_approval("item/permissions/requestApproval", question)
     answer = answer or {}
-    granted, scope = wish.within(answer.get("permissions", {}), cwd), answer.get("scope", "turn")
+    granted = wish.within(answer.get("permissions", {}), cwd, turn.settings.workspace_roots)
+    scope = answer.get("scope", "turn")
     if answer.get("strictAutoReview"):
         turn.thread.get(Allowed).strict_turn_id, scope = turn.id, "turn"
         turn.retune(turn.settings._replace(reviewer="auto_review"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from appserver.config.permissions import Permissions
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
 _CREDENTIALS = ("auth.json", ".credentials.json", ".env")
 
+T = TypeVar("T")
 Mode = Literal["write", "read", "deny"]
 _RANKS = {"deny": 0, "read": 1, "write": 2}
 
@@ -27,9 +28,18 @@ class Grant(NamedTuple):
 
     writable: tuple[str, ...] = ()
     network: bool = False
+    # The exceptions that they made: what stays read-only, and paths or patterns to hide, each with how deep to search.
+    read_only: tuple[str, ...] = ()
+    denied: tuple[tuple[str, int | None], ...] = ()
 
     def plus(self, other: Grant) -> Grant:
-        return Grant(tuple(dict.fromkeys(self.writable + other.writable)), self.network or other.network)
+        read_only = (*(path for path in self.read_only if path not in other.writable), *other.read_only)
+        writable, denied = self.writable + other.writable, self.denied + other.denied
+        return Grant(_unique(writable), self.network or other.network, _unique(read_only), _unique(denied))
+
+
+def _unique(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
 
 
 def lineage(path: str) -> Iterator[str]:
@@ -104,6 +114,10 @@ def resolve(
             temporary.append(folder)
     hidden, reopened = config.denials(workspace, profile)
     granted = grant.writable
+    for pattern, depth in grant.denied:
+        from appserver.config.denials import denied_paths
+
+        hidden |= denied_paths({pattern: "deny", "/": "read"}, [], depth)[0]
     real = {root: os.path.realpath(root) for root in dict.fromkeys([*roots, *granted, *temporary])}
     protected = [
         os.path.join(root, name)
@@ -118,6 +132,7 @@ def resolve(
     modes.update(dict.fromkeys(real.values(), "write"))
     modes.update(dict.fromkeys(map(os.path.realpath, config.read_only_paths(workspace, profile)), "read"))
     modes.update(dict.fromkeys((real[path] for path in granted), "write"))
+    modes.update(dict.fromkeys(grant.read_only, "read"))
     modes.update(dict.fromkeys(credential_files(home), "deny"))
     if hidden:
         visible = visibility(hidden, reopened)
