@@ -4,6 +4,9 @@ import os
 import time
 from functools import lru_cache
 
+# In seconds. A damaged file may hold any number, and `iso_time` can spell those below this.
+END_OF_TIME = 1 << 37
+
 _last_id = 0
 
 

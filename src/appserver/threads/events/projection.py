@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from orjson import dumps
 
-from appserver.runtime.clock import iso_time, now_ms
+from appserver.runtime.clock import END_OF_TIME, iso_time, now_ms
 from appserver.runtime.wire import envelope, notification
 from appserver.threads import records
 from appserver.threads.events.payloads import approval_payload, item_payload
@@ -25,8 +25,6 @@ Json = dict[str, Any]
 METHOD = "agentSession/event"
 _ITEM_STATUSES = {"declined": "cancelled", "failed": "failed", "interrupted": "interrupted", "inProgress": "inProgress"}
 _TURN_ENDS = {"failed": ("turn/failed", "failed"), "interrupted": ("turn/completed", "canceled")}
-# A damaged line may hold any number.
-_END_OF_TIME_MS = 1 << 47
 _NOT_QUEUED: Json = {"state": "notQueued"}
 _TYPED_METHODS = {"approval/requested": "item/started", "approval/resolved": "item/completed"}
 _APPROVAL_STATES = {"approved": "approved", "approvedForSession": "approved", "denied": "denied", "abort": "cancelled"}
@@ -64,7 +62,7 @@ class Projection:
             if (at := item.get("startedAtMs")) != self._at:
                 self._advance(at)
             self._open.add(key := (record.turn_id, item["id"]))
-            return [self._item_event(number, key, "item/started", item, item_payload(item), "inProgress")]
+            return [self._item_event(number, key, "item/started", {"item": item}, item_payload(item), "inProgress")]
         if type(record) is records.ItemCompleted:
             item = record.item
             if (at := item.get("completedAtMs")) != self._at:
@@ -73,7 +71,7 @@ class Projection:
             self._preview = self._preview or preview_of(item)
             died = not at and item.get("startedAtMs")
             status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
-            return [self._item_event(number, key, "item/completed", item, item_payload(item), status)]
+            return [self._item_event(number, key, "item/completed", {"item": item}, item_payload(item), status)]
         match record:
             case records.Deltas():
                 return self._deltas(number, record)
@@ -103,7 +101,7 @@ class Projection:
         self._preview = self._view["preview"]
 
     def _advance(self, at: int | None) -> None:
-        if at and self._at < at < _END_OF_TIME_MS:
+        if at and self._at < at < END_OF_TIME * 1000:
             self._at, self._at_json, self._timestamp_json = at, b"%d" % at, dumps(iso_time(at))
 
     def _stamp(self, number: int | str, turn_id: str | None, timestamp: str) -> Json:
@@ -150,7 +148,7 @@ class Projection:
     def _item_shape(self, kind: str, item_kind: str, status: str, *slots: str) -> Json:
         number, turn_id, item_id, ordinal, created, at, timestamp, emitted, detail, payload, said = slots
         stamp = self._stamp(number, turn_id, timestamp)
-        event = _event(stamp, kind, {"item": detail} if kind.startswith("item/") else detail)
+        event = _event(stamp, kind, detail)
         if (kind, item_kind) == ("item/started", "userMessage"):
             event["typedEvent"] = {"method": "message/created", "params": stamp | {"role": "user", "text": said}}
         else:

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from appserver.runtime.clock import END_OF_TIME
 from appserver.threads import records
 from appserver.threads.rollout import legacy, policies
 from appserver.threads.rollout.items import from_stored, text_of
@@ -26,7 +27,6 @@ KINDS |= {"realtime_item"}
 _OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
 _COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
 _NO_USAGE = dict.fromkeys((*_COUNTS, "cacheWriteInputTokens"), 0)
-_END_OF_TIME = 1 << 37
 # A NamedTuple's own constructor takes three times as long.
 _new_record = tuple.__new__
 
@@ -188,14 +188,13 @@ def _is_sound(item: Json) -> bool:
                 parts = item["summary"] + (item.get("content") or [])
         for part in parts:
             texts += part["type"], part["text"] if part["type"].endswith("text") else part.get("text", "")
-        "".join(texts)
     except UNREADABLE:
         return False
-    return type(parts) is list
+    return type(parts) is list and all(type(each) is str for each in texts)
 
 
 def _time(value: Any) -> int | None:
-    if value is not None and not 0 <= value < _END_OF_TIME:
+    if value is not None and not 0 <= value < END_OF_TIME:
         raise ValueError(f"expected a time, found {value!r}")
     return value and int(value)
 
