@@ -11,11 +11,13 @@ from appserver.testing.model import HttpReply
 from support import hook_setup
 from support.chatgpt import ACCOUNT_ID, HostedApps, app_tool, sign_in
 from support.mcp_setup import SAMPLE, mcp_items, offered, stdio
+from support.plugins import run
 from support.system import start_managed
 
 ASKED = "mcpServer/elicitation/request"
 MAIL, PANEL = "mcp__codex_apps__mail", "ui://mail/panel"
 SAFE = {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False}
+APPROVED = '[apps.mail]\ndefault_tools_approval_mode = "approve"'
 
 
 @pytest.fixture
@@ -152,7 +154,7 @@ def uploads(hosted, model):
 
 async def test_a_file_argument_is_uploaded(rig, hosted, model, uploads):
     (rig.cwd / "note.txt").write_text("hello")
-    server = await start(rig, hosted)
+    server = await start(rig, hosted, APPROVED)
     await use(server, model, await server.thread(), "_attach", file=str(rig.cwd / "note.txt"))
     [group] = [each for each in model.requests[0]["tools"] if each.get("name") == MAIL]
     assert group["tools"][0]["parameters"]["properties"]["file"]["type"] == "string"
@@ -161,11 +163,30 @@ async def test_a_file_argument_is_uploaded(rig, hosted, model, uploads):
     assert hosted.asked("tools/call")[0]["arguments"] == {"file": file}
 
 
+@pytest.mark.differs("Codex uploads for a read-only tool without asking")
+@pytest.mark.parametrize("tables", ["", '[apps.mail]\ndefault_tools_approval_mode = "writes"'])
+async def test_a_read_only_tool_uploads_nothing_without_approval(rig, hosted, model, uploads, tables):
+    (rig.cwd / "note.txt").write_text("hello")
+    server = await start(rig, hosted, tables)
+    assert (await use(server, model, await server.thread(), "_attach", file="note.txt"))["status"] == "failed"
+    server.answer = lambda request: {"action": "decline"}
+    thread = await server.thread(approvalPolicy="on-request")
+    assert (await use(server, model, thread, "_attach"))["status"] == "completed"
+    assert (await use(server, model, thread, "_attach", file=["note.txt"]))["status"] == "failed"
+    [asked] = server.events(ASKED)
+    assert asked["message"] == 'Allow Mail to run tool "mail_attach" and upload note.txt?'
+    assert (uploads(), hosted.chatgpt.received("POST /files")) == ([], [])
+
+    server.answer = lambda request: {"action": "accept"}
+    await use(server, model, thread, "_attach", file="note.txt")
+    assert [each.body for each in uploads()] == [b"hello"]
+
+
 @pytest.mark.differs("the sandbox hides auth.json, and a file is held in memory")
 async def test_a_hidden_or_huge_file_is_not_uploaded(rig, hosted, model, uploads):
     with (rig.cwd / "huge").open("wb") as file:
         file.truncate((100 << 20) + 1)
-    server = await start(rig, hosted)
+    server = await start(rig, hosted, APPROVED)
     thread = await server.thread()
     for path, cause in ((rig.home / "auth.json", "the sandbox denies"), ("huge", "100 MiB"), ("none", "No such file")):
         assert cause in (await use(server, model, thread, "_attach", file=str(path)))["error"]["message"]
@@ -224,6 +245,57 @@ async def test_signing_out_takes_the_tools_away(rig, hosted, model):
     await server.turn(thread)
     assert [list(offered(request)) for request in model.requests] == [[MAIL], []]
     assert (await server("mcpServerStatus/list", {}))["data"] == []
+
+
+@pytest.mark.differs("the stored list is ours")
+@pytest.mark.parametrize("change", ["logout", "key", "command", "removed", "replaced", "removed while stopped"])
+async def test_the_stored_tools_go_with_their_account(rig, hosted, model, change):
+    server, stored, auth = await start(rig, hosted), rig.home / "appserver/app-tools.json", rig.home / "auth.json"
+    await use(server, model, thread := await server.thread(), "_read")
+    assert "mail_read" in stored.read_text()
+    hosted.tools = [app_tool("cal", "add")]
+    if change == "logout":
+        await server("account/logout")
+    elif change == "key":
+        await server("account/login/start", {"type": "apiKey", "apiKey": "key"})
+    elif change == "command":
+        await run(rig, *rig.command, "logout", env=hosted.chatgpt.env)
+    else:
+        if change == "removed while stopped":
+            await server.close()
+        auth.unlink()
+        if change == "removed while stopped":
+            server = await rig.start(env=hosted.chatgpt.env)
+        elif change == "replaced":
+            sign_in(rig, account_id="account-2")
+        thread = await server.thread(config={"features.apps": change != "replaced"})
+    assert not stored.exists()
+    if change == "logout":
+        HostedApps(sign_in(rig), *hosted.tools)
+        assert [app["id"] for app in (await server("app/installed", {}))["apps"]] == ["cal"]
+        await server.turn(thread)
+        assert list(offered(model.requests[-1])) == ["mcp__codex_apps__cal"]
+
+
+@pytest.mark.differs("the stored list is ours")
+async def test_a_list_that_arrives_after_the_logout_is_not_stored(rig, hosted, model):
+    server, route = await start(rig, hosted), "POST /backend/api/codex/ps/mcp"
+    serve, is_asked, is_out = model.routes[route], asyncio.Event(), asyncio.Event()
+
+    async def slowly(request):
+        reply = serve(request)
+        if request.json.get("method") == "tools/list":
+            is_asked.set()
+            await is_out.wait()
+        return reply
+
+    model.routes[route] = slowly
+    listing = asyncio.ensure_future(server("app/installed", {"forceRefresh": True}))
+    await asyncio.wait_for(is_asked.wait(), 20)
+    await server("account/logout")
+    is_out.set()
+    assert (await listing)["apps"] == []
+    assert not (rig.home / "appserver/app-tools.json").exists()
 
 
 @pytest.mark.differs("Codex connects as each thread opens")
@@ -354,7 +426,7 @@ async def test_a_lasting_approval_keeps_what_the_tools_title_sets(rig, hosted, m
 @pytest.mark.parametrize("sandbox", ["read-only", "danger-full-access"])
 async def test_credentials_are_never_uploaded(rig, hosted, model, uploads, sandbox):
     (rig.cwd / "link").symlink_to(rig.home / "auth.json")
-    server = await start(rig, hosted)
+    server = await start(rig, hosted, APPROVED)
     thread = await server.thread(sandbox=sandbox)
     for path in ("link", "/proc/self/environ"):
         item = await use(server, model, thread, "_attach", file=path)
@@ -364,7 +436,7 @@ async def test_credentials_are_never_uploaded(rig, hosted, model, uploads, sandb
 
 @pytest.mark.differs("Codex uploads any file")
 async def test_a_file_that_becomes_a_link_once_it_is_checked_is_not_followed(rig, hosted, model, uploads):
-    server, is_done = await start(rig, hosted), False
+    server, is_done = await start(rig, hosted, APPROVED), False
     thread = await server.thread()
 
     def keep_swapping():

@@ -142,9 +142,12 @@ async def test_a_selected_plugin_gives_its_servers_and_no_hooks_on_either_server
     rig.servers.remove(other)
     await other("thread/resume", {"threadId": thread})
     await other.turn(thread)
-    assert ["mcp__s" in offered(request) for request in model.requests] == [False, True, True]
-    (status,) = (await other("mcpServerStatus/list", {"threadId": thread}))["data"]
-    assert (status["name"], status["pluginId"]) == ("s", "mine@x")
+    # Codex does not record which servers were selected, so we start none in its threads.
+    is_recorded = server_command != REFERENCE
+    assert ["mcp__s" in offered(request) for request in model.requests] == [False, True, is_recorded]
+    statuses = (await other("mcpServerStatus/list", {"threadId": thread}))["data"]
+    assert [(each["name"], each["pluginId"]) for each in statuses] == [("s", "mine@x")] * is_recorded
+    assert is_recorded or str(folder) in (await other.event("warning", threadId=thread))["message"]
 
 
 @pytest.mark.differs("our own format")

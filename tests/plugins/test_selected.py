@@ -60,3 +60,13 @@ async def test_a_folder_that_was_selected_for_its_skills_alone_starts_no_server(
     thread, _ = write_rollout(rig, appserver={"version": 1, "origin": {"skill_roots": [str(rig.root / "kit")]}})
     await resume(server, thread)
     assert await servers(server, thread) == []
+
+
+async def test_a_thread_that_codex_started_starts_no_server(rig, server):
+    write(rig.root / "kit", KIT)
+    thread, _ = write_rollout(rig, selected_capability_roots=selecting((rig.root / "kit").as_uri()))
+    await resume(server, thread)
+    await server.turn(thread)
+    assert await servers(server, thread) == []
+    assert "Start a new thread" in (await server.event("warning", threadId=thread))["message"]
+    assert await servers(server, (await fork(server, thread))["id"]) == []

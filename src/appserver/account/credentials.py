@@ -8,6 +8,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.account import policy
+from appserver.account.app_tools import StoredAppTools
 from appserver.account.auth_file import AuthFile
 from appserver.account.session import Session, of_file, of_host
 from appserver.config.document import ConfigError
@@ -51,7 +52,8 @@ class Credentials:
         with contextlib.suppress(ConfigError):
             config = self._app.get(ConfigStore).load()
             if session and policy.refusal(config, chatgpt=session.is_chatgpt, account_id=session.account_id):
-                return None
+                session = None
+        self._app.get(StoredAppTools).follow(session)
         return session
 
     def refresh_failure(self) -> str | None:
@@ -81,6 +83,7 @@ class Credentials:
     def host(self, session: Session, peer: Peer) -> None:
         self._check(session)
         self._hosted = session, peer
+        self.current()
 
     async def save_api_key(self, key: str) -> None:
         if not (key := key.strip()) or not (key.isascii() and key.isprintable()):
@@ -137,6 +140,8 @@ class Credentials:
             raise RpcError('the system keyring is not supported: set `cli_auth_credentials_store` to "file"')
         else:
             await self.file.write(stored)
+        # What was kept for another account goes now, and not at the next look.
+        self.current()
 
     def _stored(self) -> Session | None:
         if self._store() == "ephemeral":

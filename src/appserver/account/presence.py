@@ -6,6 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from appserver.account.app_tools import StoredAppTools
+
 if TYPE_CHECKING:
     from appserver.account.session import Session
     from appserver.runtime.app import App
@@ -15,6 +17,7 @@ def signed_in(app: App) -> Session | None:
     # Credentials that are in neither the file nor the environment are in their module's memory.
     is_possible = "appserver.account.credentials" in sys.modules or "OPENAI_API_KEY" in os.environ
     if not is_possible and not os.access(f"{app.home}/auth.json", os.F_OK):
+        app.get(StoredAppTools).follow(None)
         return None
     from appserver.account.credentials import Credentials
 

@@ -39,16 +39,20 @@ def with_paths_for_files(tool: Json) -> Json:
     return tool | {"inputSchema": schema | {"properties": schema["properties"] | paths}}
 
 
+def files_named(tool: Json, arguments: Json) -> dict[str, list[str]]:
+    """The paths that a call would upload, by argument."""
+    given = {name: arguments.get(name) for name in _file_schemas(tool)}
+    lists: dict[str, list[Any]] = {name: each if isinstance(each, list) else [each] for name, each in given.items()}
+    return {name: paths for name, paths in lists.items() if all(isinstance(path, str) for path in paths)}
+
+
 async def with_files_uploaded(turn: TurnRun, tool: Json, arguments: Json) -> Json:
-    sent = dict(arguments)
-    for name, schema in _file_schemas(tool).items():
-        unwanted = {"mime_type", "file_name"} - _fields(schema, tool["inputSchema"])
-        given = arguments.get(name)
-        paths = given if isinstance(given, list) else [given]
-        if all(isinstance(path, str) for path in paths):
-            uploads = [await _upload(turn, str(path)) for path in paths]
-            files = [{key: value for key, value in each.items() if value and key not in unwanted} for each in uploads]
-            sent[name] = files if isinstance(given, list) else files[0]
+    sent, schemas = dict(arguments), _file_schemas(tool)
+    for name, paths in files_named(tool, arguments).items():
+        unwanted = {"mime_type", "file_name"} - _fields(schemas[name], tool["inputSchema"])
+        uploads = [await _upload(turn, path) for path in paths]
+        files = [{key: value for key, value in each.items() if value and key not in unwanted} for each in uploads]
+        sent[name] = files if isinstance(arguments[name], list) else files[0]
     return sent
 
 

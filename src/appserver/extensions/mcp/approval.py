@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.agent.judging import ELICITATION
@@ -23,7 +24,10 @@ def hint(tool: Json, name: str) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-def _needs_approval(mode: str, tool: Json) -> bool:
+def _needs_approval(terms: Terms, tool: Json) -> bool:
+    mode = terms.mode
+    if terms.uploads:
+        return mode != "approve"
     reads, destroys = hint(tool, "readOnlyHint"), hint(tool, "destructiveHint")
     if mode == "auto":
         return bool(destroys) or not (reads or (destroys is False and hint(tool, "openWorldHint") is False))
@@ -44,6 +48,8 @@ class Terms(NamedTuple):
     # More for the question's `_meta`.
     about: Json | None = None
     reviewer: str | None = None
+    # Local files that the call sends away. A tool's hints speak only of what it does at the other end.
+    uploads: Sequence[str] = ()
 
     @classmethod
     def of(cls, spec: ServerSpec, tool: str) -> Terms:
@@ -58,8 +64,8 @@ class Approvals:
 
     async def check(self, turn: TurnRun, terms: Terms, tool: Json, arguments: Json) -> None:
         """Raises McpError unless the call may go ahead."""
-        mode, key = terms.mode, (terms.server, tool["name"], terms.identity)
-        if not _needs_approval(mode, tool) or has_free_rein(turn.settings):
+        mode, key = terms.mode, (terms.server, tool["name"], terms.identity, bool(terms.uploads))
+        if not _needs_approval(terms, tool) or has_free_rein(turn.settings):
             return
         if mode == "auto" and key in self._remembered:
             return
@@ -101,11 +107,12 @@ def _question(terms: Terms, tool: Json, arguments: Json) -> Json:
         "tool_params": arguments,
         "tool_params_display": [{"name": k, "value": v, "display_name": k} for k, v in sorted(arguments.items())],
     }
+    sending = f" and upload {', '.join(terms.uploads)}" if terms.uploads else ""
     return {
         "serverName": terms.server,
         "environmentId": None,
         "mode": "form",
         "_meta": {key: value for key, value in meta.items() if value is not None},
-        "message": f'Allow {terms.label} to run tool "{tool["name"]}"?',
+        "message": f'Allow {terms.label} to run tool "{tool["name"]}"{sending}?',
         "requestedSchema": {"type": "object", "properties": {}},
     }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import mcp_types
 from mcp.client.session import ClientSession
-from mcp.shared.dispatcher import Dispatcher, ProgressFnT
+from mcp.shared.dispatcher import Dispatcher, OnRequest, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import TypeAdapter
 
@@ -34,19 +34,23 @@ def _dump(model: Any) -> Json:
     return dict(model.model_dump(by_alias=True, mode="json", exclude_none=True)) if model else {}
 
 
-class _Session(ClientSession):
-    """Also takes the forms of OpenAI's extensions, for which the SDK has no callback."""
+class _WithForms:
+    """A dispatcher that answers the forms of OpenAI's extensions itself, since a session has no callback for them."""
 
-    form_modes: dict[str, str]
-    elicit: Elicit
+    def __init__(self, inner: Dispatcher[Any], modes: dict[str, str], elicit: Elicit) -> None:
+        self._inner, self._modes, self._elicit = inner, modes, elicit
+        self.send_raw_request, self.notify = inner.send_raw_request, inner.notify
 
-    async def _on_request(self, dctx: Any, method: str, params: Mapping[str, Any] | None) -> Json:
-        if method not in self.form_modes:
-            return await super()._on_request(dctx, method, params)
-        match form := dict(params or {}):
-            case {"message": str(), "requestedSchema": _} if form.get("mode", "form") == "form":
-                return await self.elicit({**form, "mode": self.form_modes[method]})
-        raise MCPError(mcp_types.INVALID_PARAMS, "expected a form with `message` and `requestedSchema`")
+    async def run(self, on_request: OnRequest, *handlers: Any, **options: Any) -> None:
+        async def answer(context: Any, method: str, params: Mapping[str, Any] | None) -> Json:
+            if method not in self._modes:
+                return await on_request(context, method, params)
+            match form := dict(params or {}):
+                case {"message": str(), "requestedSchema": _} if form.get("mode", "form") == "form":
+                    return await self._elicit({**form, "mode": self._modes[method]})
+            raise MCPError(mcp_types.INVALID_PARAMS, "expected a form with `message` and `requestedSchema`")
+
+        await self._inner.run(answer, *handlers, **options)
 
 
 class Connection:
@@ -61,14 +65,13 @@ class Connection:
                 on_tools_changed()
 
         self._elicit, self._dispatcher = elicit, dispatcher
-        self.session = _Session(
-            dispatcher=self._dispatcher,
+        self.session = ClientSession(
+            dispatcher=_WithForms(dispatcher, form_modes(extensions), elicit),
             elicitation_callback=answer,
             message_handler=hear,
             client_info=mcp_types.Implementation(name="appserver", version=VERSION),
             extensions=extensions or None,
         )
-        self.session.form_modes, self.session.elicit = form_modes(extensions), elicit
 
     async def greet(self) -> tuple[Json, Json, str]:
         """The server's info, capabilities and instructions."""

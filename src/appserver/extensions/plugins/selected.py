@@ -41,10 +41,9 @@ class SelectedPlugins:
         if not (manifest := _manifest(root_id, path)):
             return None
         # Servers run outside the sandbox, and the model may have written to this folder.
-        known = self._thread.origin.selected_servers
-        if known is not None and _digest(manifest) not in known:
+        if _digest(manifest) not in (self._thread.origin.selected_servers or ()):
             if manifest.mcp_declarations():
-                reason = f"The MCP servers in {path} were not selected with this thread, so they do not start."
+                reason = f"The MCP servers in {path} are not on record for this thread, so they do not start."
                 self._thread.notify("warning", {"message": f"{reason} Start a new thread to use them."})
             return None
         # The id is any text, so it cannot name a folder.
