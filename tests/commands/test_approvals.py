@@ -210,6 +210,56 @@ async def test_the_exceptions_in_a_grant_hold(rig, permissive, model):
     assert [(rig.user / name).read_text() == "changed\n" for name in names] == [True, False, False, True]
 
 
+def entry(access, path):
+    return {"path": {"type": "path", "path": str(path)}, "access": access}
+
+
+@pytest.mark.parametrize("access", ["deny", "read"])
+async def test_an_exception_holds_around_what_was_asked_for(rig, permissive, model, access):
+    (rig.user / "kept/inner").mkdir(parents=True)
+    entries = [entry("write", rig.user), entry(access, rig.user / "kept")]
+    permissive.answer = lambda _: {"permissions": {"fileSystem": {"entries": entries}}}
+    await run(permissive, model, request_writing("../user/kept/inner"), shell("touch ../user/kept/inner/x"), **ASKING)
+    assert not (rig.user / "kept/inner/x").exists()
+
+
+async def test_a_denied_folder_stays_denied_around_a_grant_inside_it(rig, permissive, model):
+    (rig.user / "kept/inner").mkdir(parents=True)
+    (rig.user / "kept/secret").write_text("the content")
+    entries = [entry("write", rig.user), entry("deny", rig.user / "kept"), entry("write", rig.user / "kept/inner")]
+    permissive.answer = lambda _: {"permissions": {"fileSystem": {"entries": entries}}}
+    work = shell("cd ../user; cat kept/secret; touch x kept/x; true")
+    await run(permissive, model, request_writing("../user"), work, **ASKING)
+    assert [(rig.user / name).exists() for name in ("x", "kept/x")] == [True, False]
+    assert "the content" not in model.tool_outputs()[-1]
+
+
+@pytest.mark.differs("Codex drops a pattern that does not deny")
+@pytest.mark.parametrize("access", ["deny", "read"])
+async def test_what_a_pattern_excepts_is_not_written(rig, permissive, model, access):
+    (cwd := rig.cwd / "[id]").mkdir()
+    (key := cwd / "a.key").write_text("old")
+    entries = [entry("write", cwd), {"path": {"type": "glob_pattern", "pattern": "*.key"}, "access": access}]
+    permissive.answer = lambda _: {"permissions": {"fileSystem": {"entries": entries}}}
+    settings = ASKING | {"cwd": str(cwd), "sandbox": "read-only"}
+    await run(permissive, model, request_writing("."), shell("echo new >a.key; touch x"), **settings)
+    assert (key.read_text(), (cwd / "x").exists()) == ("old", True)
+
+
+async def test_a_later_grant_for_the_session_lifts_an_exception_at_once(rig, permissive, model):
+    (kept := rig.user / "kept").mkdir()
+    answers = [
+        ({"write": [str(rig.user)], "read": [str(kept)]}, "session"),
+        ({}, "turn"),
+        ({"write": [str(kept)]}, "session"),
+    ]
+    given = ({"permissions": {"fileSystem": files}, "scope": scope} for files, scope in answers)
+    permissive.answer = lambda _: next(given)
+    asking = map(request_writing, ["../user", "../other", "../user/kept"])
+    await run(permissive, model, *asking, shell("touch ../user/kept/x"), **ASKING)
+    assert (kept / "x").exists()
+
+
 async def test_a_folder_that_a_grant_keeps_read_only(rig, permissive, model):
     (rig.user / "kept").mkdir()
     granted = {"write": [str(rig.user)], "read": [str(rig.user / "kept")]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,7 @@ from appserver.agent.tools.workspace import may_ask
 from appserver.config.permissions import Permissions, places_of
 from appserver.runtime.clock import now_ms
 from appserver.workspace.command import access_under
-from appserver.workspace.sandbox.access import Access, Grant, lineage
+from appserver.workspace.sandbox.access import Access, Grant, Mode, lineage
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -44,7 +45,8 @@ class Allowed:
         if scope == "session":
             self._for_session = self._for_session.plus(grant)
         else:
-            self._for_turn, self._turn_id = self.grant(turn).plus(grant), turn.id
+            earlier = self._for_turn if turn.id == self._turn_id else _NOTHING
+            self._for_turn, self._turn_id = earlier.plus(grant), turn.id
 
 
 async def access_of(turn: TurnRun, extra: Grant = _NOTHING) -> Access | None:
@@ -77,29 +79,37 @@ class Wish(NamedTuple):
     def within(self, granted: Mapping[str, Any], cwd: str, roots: Sequence[str]) -> Wish:
         """The part of this that a client's answer grants, with the exceptions that it makes."""
         files = granted.get("fileSystem") or {}
-        named = {kind: list(files.get(kind) or ()) for kind in ("read", "write", "deny")}
-        for entry in files.get("entries") or ():
-            named[entry["access"]] += _paths(entry["path"], roots)
-        real = {kind: [_real(cwd, path) for path in paths if "\0" not in path] for kind, paths in named.items()}
+        entries: list[tuple[Mode, str]] = [("read", path) for path in files.get("read") or ()]
+        entries += [("write", path) for path in files.get("write") or ()]
+        entries += [each for entry in files.get("entries") or () for each in _named_by(entry, cwd, roots)]
+        real = [(mode, _real(cwd, path)) for mode, path in entries if "\0" not in path]
+        # Of the entries for one path, a denial decides, and else the widest.
+        modes = {path: mode for wanted in ("read", "write", "deny") for mode, path in real if mode == wanted}
+        answer = Access({"/": "deny", **modes}, False)
 
-        def overlap(asked: tuple[str, ...], given: list[str]) -> tuple[str, ...]:
-            both = (p for p in (*asked, *given) if {*lineage(p)} & {*asked} and {*lineage(p)} & {*given})
-            return tuple(dict.fromkeys(both))
+        def overlap(asked: tuple[str, ...], *allowing: Mode) -> tuple[str, ...]:
+            inside = (path for path in (*asked, *modes) if {*lineage(path)} & {*asked})
+            return tuple(dict.fromkeys(path for path in inside if answer.mode(path) in allowing))
 
         network = self.grant.network and (granted.get("network") or {}).get("enabled") is True
-        read, write = overlap(self.readable, real["read"]), overlap(self.grant.writable, real["write"])
-        read_only = tuple(path for path in real["read"] if path not in write and {*lineage(path)} & {*write})
-        # Inside a denied folder, the nearer entry decides.
-        above = {folder for path in (*read, *write) for folder in lineage(os.path.dirname(path))}
-        denied = [path for path in real["deny"] if (read or write) and path not in above]
+        read, write = overlap(self.readable, "read", "write"), overlap(self.grant.writable, "write")
+        read_only = tuple(path for path in modes if modes[path] == "read" and {*lineage(path)} & {*write})
+        # A denial around all that is granted takes nothing from it. One inside has no exceptions.
+        around = {folder for path in (*read, *write) for folder in lineage(path) if not {*lineage(folder)} & {*write}}
+        denied = [path for path in modes if modes[path] == "deny" and path not in around and (read or write)]
+        write = tuple(path for path in write if not {*lineage(path)} & {*denied})
         return Wish(read, Grant(write, network, read_only, tuple((p, files.get("globScanMaxDepth")) for p in denied)))
 
 
-def _paths(path: Any, roots: Sequence[str]) -> list[str]:
-    if path["type"] != "special":
-        return [path["path" if path["type"] == "path" else "pattern"]]
+def _named_by(entry: Any, cwd: str, roots: Sequence[str]) -> list[tuple[Mode, str]]:
+    mode, path = entry["access"], entry["path"]
+    if path["type"] == "path":
+        return [(mode, path["path"])]
+    if path["type"] == "glob_pattern":
+        # A pattern can only hide, which also keeps what it matches from being written.
+        return [] if mode == "write" else [("deny", os.path.join(glob.escape(cwd), os.path.expanduser(path["pattern"])))]
     places = places_of(f":{path['value']['kind']}", list(roots)) or ()
-    return [os.path.join(place, path["value"].get("subpath") or "") for place in places]
+    return [(mode, os.path.join(place, path["value"].get("subpath") or "")) for place in places]
 
 
 def _real(cwd: str, path: str) -> str:
