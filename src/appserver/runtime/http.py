@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import re
+import threading
 from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ MAX_BODY_BYTES = 64 << 20
 _READ_AHEAD_BYTES = 1 << 18
 # A connection serves the next request only if its body was read to the end, which follows the last event closely.
 _LINGER_SECONDS = 1
+_CLOSING_SECONDS = 1
 # libcurl quotes a proxy's address that it cannot use, password and all.
 _QUOTED_PROXY = re.compile(r"(?is)(proxy.*?) (?:in |for )?'.*'")
 
@@ -181,4 +183,11 @@ class Http:
             return Reply(stream, await stream.read_all(limit))
 
     async def aclose(self) -> None:
-        await self._multi.aclose()
+        for transfer in self._multi.futures():
+            transfer.cancel()
+        await asyncio.sleep(0)
+        # libcurl waits for every look-up of a name, even an abandoned one, and pycurl lacks CURLMOPT_QUICK_EXIT.
+        closing = threading.Thread(target=asyncio.run, args=[self._multi.aclose()], daemon=True)
+        closing.start()
+        # The loop stands still meanwhile, since that thread first takes libcurl's sockets off it.
+        closing.join(_CLOSING_SECONDS)
