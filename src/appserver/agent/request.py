@@ -34,7 +34,6 @@ def model_request(turn: TurnRun, tools: Sequence[Item]) -> ModelRequest:
         metadata=_metadata(turn) if turn.metadata or turn.client_metadata else None,
         encoded=turn.transcript.encoded,
         cyber_program=turn.cyber_program,
-        by_type=turn.transcript.by_type,
     )
 
 

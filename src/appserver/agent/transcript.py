@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from appserver.agent.tool import search_output
-from appserver.providers.conversation import EncodedPrefix, Item
+from appserver.providers.conversation import Conversation, EncodedPrefix, Item
 
 ABORTED = "aborted: the turn ended before this call finished, so it may or may not have taken effect"
 
@@ -26,16 +26,14 @@ class Transcript:
     def __init__(self, _owner: object = None) -> None:
         self._context: list[Item] | None = None
         self._seen = 0
-        self._items: list[Item] = []
-        self.by_type: dict[str, list[Item]] = {}
+        self._items = Conversation()
         self.encoded = EncodedPrefix()
 
-    def of(self, context: list[Item]) -> list[Item]:
+    def of(self, context: list[Item]) -> Conversation:
         if context is not self._context:
-            self._context, self._seen, self._items, self.by_type = context, 0, [], {}
+            self._context, self._seen, self._items = context, 0, Conversation()
         for item in paired(context[self._seen :], self._seen):
-            self._items.append(item)
-            self.by_type.setdefault(item["type"], []).append(item)
+            self._items.add(item)
         self._seen = len(context)
         return self._items
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import orjson
@@ -13,6 +13,30 @@ if TYPE_CHECKING:
     from appserver.protocol.turns import TokenUsageBreakdown
 
 Item = dict[str, Any]
+
+
+class Conversation(Sequence[Item]):
+    """Items that are only ever added to, and kept by type too, which spares a long thread a search."""
+
+    def __init__(self) -> None:
+        self._items: list[Item] = []
+        self._by_type: dict[str, list[Item]] = {}
+
+    def add(self, item: Item) -> None:
+        self._items.append(item)
+        self._by_type.setdefault(item["type"], []).append(item)
+
+    def of_type(self, kind: str) -> Sequence[Item]:
+        return self._by_type.get(kind, ())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
 
 
 class EncodedPrefix:
@@ -53,13 +77,11 @@ class ModelRequest(NamedTuple):
     encoded: EncodedPrefix | None = None
     # One of OpenAI's access programs, by its name in the protocol.
     cyber_program: str | None = None
-    # The conversation's items, which spares a long one a search. `input` may have lost some, and gained messages.
-    by_type: Mapping[str, Sequence[Item]] | None = None
 
     def items_of(self, kind: str) -> Sequence[Item]:
-        if self.by_type is None:
-            return [item for item in self.input if item.get("type") == kind]
-        return self.by_type.get(kind, ())
+        if isinstance(self.input, Conversation):
+            return self.input.of_type(kind)
+        return [item for item in self.input if item.get("type") == kind]
 
 
 class ItemAdded(NamedTuple):

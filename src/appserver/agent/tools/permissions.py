@@ -107,7 +107,9 @@ def _named_by(entry: Any, cwd: str, roots: Sequence[str]) -> list[tuple[Mode, st
         return [(mode, path["path"])]
     if path["type"] == "glob_pattern":
         # A pattern can only hide, which also keeps what it matches from being written.
-        return [] if mode == "write" else [("deny", os.path.join(glob.escape(cwd), os.path.expanduser(path["pattern"])))]
+        return (
+            [] if mode == "write" else [("deny", os.path.join(glob.escape(cwd), os.path.expanduser(path["pattern"])))]
+        )
     places = places_of(f":{path['value']['kind']}", list(roots)) or ()
     return [(mode, os.path.join(place, path["value"].get("subpath") or "")) for place in places]
 
