@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.roster import GOAL_NOTES, has_goal, has_queue
 from appserver.protocol.errors import RpcError
-from appserver.threads import unscreened
+from appserver.threads import shortfall, unscreened
 from appserver.threads.registry import Threads
-from appserver.threads.user_state import UserState
+from appserver.threads.user_state import Unusable, UserState
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -46,11 +46,16 @@ async def catch_up(thread: LiveThread) -> None:
 
 def pick_up(thread: LiveThread, peer: Peer) -> None:
     config = thread.config()
-    if has_queue(thread, config):
+    try:
+        queue, goal = has_queue(thread, config), has_goal(thread, config)
+    except Unusable as error:
+        shortfall.warn(thread, shortfall.LASTING_WORK, error)
+        return
+    if queue:
         from appserver.agent.queue import Queue
 
         thread.get(Queue).pick_up()
-    if has_goal(thread, config):
+    if goal:
         from appserver.agent.goals.capability import Goals
 
         thread.get(Goals).resume()

@@ -15,7 +15,8 @@ from appserver.config.store import ConfigStore
 from appserver.config.tables import lookup
 from appserver.protocol.errors import RpcError
 from appserver.providers import definitions
-from appserver.threads.user_state import UserState
+from appserver.threads import shortfall
+from appserver.threads.user_state import Unusable, UserState
 
 if TYPE_CHECKING:
     from appserver.agent.capability import Capability
@@ -39,6 +40,17 @@ def has_queue(thread: LiveThread, config: Config) -> object:
 
 def has_goal(thread: LiveThread, config: Config) -> object:
     return thread.rollout and config.feature("goals") and thread.app.get(UserState).get(thread.id, "goal")
+
+
+def _unless_unusable(wanted: Callable[[LiveThread, Config], object]) -> Callable[[LiveThread, Config], object]:
+    def test(thread: LiveThread, config: Config) -> object:
+        try:
+            return wanted(thread, config)
+        except Unusable as error:
+            shortfall.warn(thread, shortfall.LASTING_WORK, error)
+            return False
+
+    return test
 
 
 def _has_used(thread: LiveThread, module: str, capability: str) -> object:
@@ -96,9 +108,11 @@ ROSTER: dict[str, Callable[[LiveThread, Config], object]] = {
     ),
     "appserver.agent.notify:Notify": lambda thread, config: config.get("notify"),
     # Each may start the next turn, and the user's messages come before the goal.
-    "appserver.agent.queue:Queue": has_queue,
-    "appserver.agent.goals.capability:Goals": lambda thread, config: (
-        has_goal(thread, config) or _has_used(thread, "appserver.agent.goals.capability", "Goals")
+    "appserver.agent.queue:Queue": _unless_unusable(has_queue),
+    "appserver.agent.goals.capability:Goals": _unless_unusable(
+        lambda thread, config: (
+            has_goal(thread, config) or _has_used(thread, "appserver.agent.goals.capability", "Goals")
+        )
     ),
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.rpc.methods import Context, method
@@ -11,6 +10,7 @@ from appserver.threads import ids
 from appserver.threads.organization import attachments
 from appserver.threads.organization.rules import page
 from appserver.threads.organization.whereabouts import stored_ids, whereabouts
+from appserver.threads.promptly import promptly
 
 if TYPE_CHECKING:
     from appserver.protocol.organization import (
@@ -49,18 +49,18 @@ async def remove(ctx: Context, params: ThreadAttachmentRemoveParams) -> ThreadAt
 async def list_attachments(ctx: Context, params: ThreadAttachmentListParams) -> ThreadAttachmentListResponse:
     """Page through a thread's attachments, oldest first."""
     thread_id = ids.checked(params["threadId"])
-    attached = await asyncio.to_thread(attachments.of, ctx.app, thread_id)
-    data, cursor = page(attached, lambda each: (each["createdAt"], each["id"]), params, thread_id)
-    return {"data": data, "nextCursor": cursor}
+    attached = {each["id"]: each for each in await promptly(attachments.of, ctx.app, thread_id)}
+    shown, cursor = page(((each["createdAt"], key) for key, each in attached.items()), params, thread_id)
+    return {"data": [attached[each] for each in shown], "nextCursor": cursor}
 
 
 @method("thread/attachmentOwner/list")
 async def list_owners(ctx: Context, params: ThreadAttachmentOwnerListParams) -> ThreadAttachmentOwnerListResponse:
     """Page through the threads that have an attachment with this type and key."""
-    owners = await asyncio.to_thread(attachments.owners, ctx.app, attachments.identity(params))
+    owners = await promptly(attachments.owners, ctx.app, attachments.identity(params))
     places = await whereabouts(ctx.app, owners)
     wanted = [each for each, place in places.items() if params.get("archived") in (None, place.archived)]
-    shown, cursor = page(wanted, lambda each: (0, each), params, "owners")
+    shown, cursor = page(((0, each) for each in wanted), params, "owners")
     return {"data": [{"threadId": each, "archived": places[each].archived} for each in shown], "nextCursor": cursor}
 
 

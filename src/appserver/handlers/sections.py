@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD, exclusive, shared_read
 from appserver.threads import ids
-from appserver.threads.labels import every_section
+from appserver.threads.labels import section_definitions, section_view
 from appserver.threads.organization import sections
 from appserver.threads.organization.rules import page
+from appserver.threads.promptly import promptly
 from appserver.threads.summary import is_ephemeral
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ if TYPE_CHECKING:
 @method("threadSection/list", scope=shared_read("sections"))
 async def list_sections(ctx: Context, params: ThreadSectionListParams) -> ThreadSectionListResponse:
     """Page through the sections, oldest first."""
-    every = await asyncio.to_thread(every_section, ctx.app)
-    data, cursor = page(every.values(), lambda section: (0, section["id"]), params, "sections")
-    return {"data": data, "nextCursor": cursor}
+    every = await promptly(section_definitions, ctx.app)
+    shown, cursor = page(((0, each) for each in every), params, "sections")
+    return {"data": [section_view(each, every[each]) for each in shown], "nextCursor": cursor}
 
 
 @method("threadSection/create", scope=exclusive("sections"))

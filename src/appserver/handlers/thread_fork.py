@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from appserver.agent import roster
 from appserver.agent.goals import authority
+from appserver.agent.goals.stored import StoredGoal
 from appserver.agent.opening import configure, new_origin, opened, resumed_settings
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
-from appserver.threads import forking, ids
+from appserver.threads import forking, ids, labels, shortfall
+from appserver.threads.codex_goal import adopt_goal
 from appserver.threads.editing import inherit_labels
 from appserver.threads.joining import history_now, join
 from appserver.threads.loading import resolve
 from appserver.threads.reader import Reader
 from appserver.threads.registry import Threads
 from appserver.threads.summary import describe
+from appserver.threads.user_state import Unusable
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import (
@@ -47,6 +51,10 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
     source = cut.chain.origin
     if ephemeral and source.history_mode == "paginated" and not params.get("excludeTurns"):
         raise RpcError("ephemeral paginated thread/fork requires `excludeTurns: true`")
+    goal = None
+    if params.get("deferGoalContinuation") and not ephemeral:
+        await adopt_goal(ctx.app, source.id)
+        goal = StoredGoal(ctx.app, source.id).read()
     settings = parent.settings if parent else resumed_settings(ctx.app, cut.settings, params, None)
     origin = new_origin(ctx.peer, params)._replace(
         forked_from_id=source.id,
@@ -72,10 +80,16 @@ async def fork(ctx: Context, params: ThreadForkParams) -> ThreadForkResponse:
     if parent:
         thread.config_overrides, thread.cache_key = parent.config_overrides, parent.cache_key
     with thread.busy():
-        if last is None and before is None:
-            await authority.copy_waiting(source.id, thread)
-        if not ephemeral:
-            await inherit_labels(ctx.app, source.id, thread.id, with_goal=bool(params.get("deferGoalContinuation")))
+        try:
+            if not ephemeral:
+                await inherit_labels(ctx.app, source.id, thread.id, goal)
+            if last is None and before is None:
+                await authority.copy_waiting(source.id, thread)
+        except Unusable as error:
+            if not ephemeral:
+                # The source's mode may be off, and nobody can tell.
+                await asyncio.to_thread(labels.presume_not_to_remember, ctx.app, thread.id)
+            ctx.after(partial(shortfall.warn, thread, shortfall.INHERITANCE, error, ctx.peer))
         view = await describe(ctx.app, thread.id)
         turns, _, _ = await history_now(thread, params)
     ctx.after(lambda: join(ctx.peer, thread))

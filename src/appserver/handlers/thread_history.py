@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.runner import Runner
@@ -15,6 +14,7 @@ from appserver.threads import editing, ids, matching, paging, reverting
 from appserver.threads.labels import label
 from appserver.threads.loading import resolve
 from appserver.threads.organization.read_state import ReadStates
+from appserver.threads.promptly import promptly
 from appserver.threads.reader import Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.meta import stored_source
@@ -185,4 +185,4 @@ async def get_summary(ctx: Context, params: GetConversationSummaryParams) -> Get
             }
         }
 
-    return await asyncio.to_thread(work)
+    return await promptly(work)

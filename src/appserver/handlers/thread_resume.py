@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from appserver.agent import roster
@@ -14,12 +15,14 @@ from appserver.agent.tuning import mode_of
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD_OR_PATH
+from appserver.threads import shortfall
 from appserver.threads.codex_goal import adopt_goal
 from appserver.threads.joining import history_now, join
 from appserver.threads.loading import resolve
 from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 from appserver.threads.summary import describe
+from appserver.threads.user_state import Unusable
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import (
@@ -44,9 +47,12 @@ async def resume(ctx: Context, params: ThreadResumeParams) -> ThreadResumeRespon
                 hand_over(thread)
             configure(thread, params)
             thread.apply_settings(settings)
-        if thread.id not in before:
-            await adopt_goal(ctx.app, thread.id)
-        await catch_up(thread)
+        try:
+            if thread.id not in before:
+                await adopt_goal(ctx.app, thread.id)
+            await catch_up(thread)
+        except Unusable as error:
+            ctx.after(partial(shortfall.warn, thread, shortfall.LASTING_WORK, error, ctx.peer))
         view = await describe(ctx.app, thread.id)
         view["turns"], first_page, cursors = await history_now(thread, params)
     view["status"] = thread.status

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from appserver.runtime.files import locked
+from appserver.threads.promptly import leave_loop
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -18,6 +19,7 @@ _DURABLE_LOG_PAGES = 32
 
 def connect(path: str, schema: str, *, durable: bool) -> Connection:
     """A connection for any one thread at a time. A file's name carries its version, so `schema` only ever creates."""
+    leave_loop()
     import sqlite3
 
     # SQLite does not wait for its turn when it changes the journal mode, so those who open the file take turns here.
@@ -53,6 +55,7 @@ def connect_to_look(path: str) -> Connection:
 @contextlib.contextmanager
 def transaction(connection: Connection) -> Iterator[None]:
     """Takes the write lock first, so that what is read inside stays true."""
+    leave_loop()
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         yield

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
 from appserver.threads import labels, records
-from appserver.threads.codex_goal import adopt_goal
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import MAX_NAME_CHARS, Names
 from appserver.threads.organization import attachments
+from appserver.threads.promptly import promptly
 from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.summary import describe
 from appserver.threads.user_state import UserState, Values
 
 if TYPE_CHECKING:
+    from appserver.protocol.thread_controls import ThreadGoal
     from appserver.protocol.threads import Thread
     from appserver.runtime.app import App
     from appserver.threads.live import LiveThread
@@ -41,7 +42,7 @@ async def rename(app: App, thread_id: str, name: str) -> str:
 
 
 async def check_project(app: App, project_id: str | None) -> None:
-    if project_id and not await asyncio.to_thread(labels.project_exists, app, project_id):
+    if project_id and not await promptly(labels.project_exists, app, project_id):
         raise RpcError(f"project not found: {project_id}")
 
 
@@ -77,20 +78,22 @@ def _checked_git(given: Mapping[str, str | None]) -> dict[str, str | None]:
     return git
 
 
-async def inherit_labels(app: App, source_id: str, fork_id: str, *, with_goal: bool) -> None:
-    def name_it() -> None:
+async def inherit_labels(app: App, source_id: str, fork_id: str, goal: ThreadGoal | None) -> None:
+    def inherited() -> dict[str, Any]:
         if name := app.get(Names).all().get(source_id):
             app.get(Names).set(fork_id, name)
+        return {
+            "attachments": attachments.copies(app, source_id),
+            labels.MEMORY_MODE: source_id in labels.not_to_remember(app) and "disabled",
+            "goal": goal and goal | {"threadId": fork_id},
+        }
 
-    await asyncio.to_thread(name_it)
-    if attached := await asyncio.to_thread(attachments.copies, app, source_id):
-        await app.get(UserState).set(fork_id, "attachments", attached)
-    if source_id in await asyncio.to_thread(labels.not_to_remember, app):
-        await app.get(UserState).set(fork_id, labels.MEMORY_MODE, "disabled")
-    if with_goal:
-        await adopt_goal(app, source_id)
-        if goal := app.get(UserState).get(source_id, "goal"):
-            await app.get(UserState).set(fork_id, "goal", goal | {"threadId": fork_id})
+    def write(values: Values) -> None:
+        for key, value in wanted.items():
+            values.set(fork_id, key, value)
+
+    if wanted := {key: value for key, value in (await asyncio.to_thread(inherited)).items() if value}:
+        await app.get(UserState).transact(write)
 
 
 async def inject(thread: LiveThread, items: Sequence[Any]) -> None:

@@ -13,19 +13,22 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import make_private_dirs, write_atomically
 from appserver.threads import codex_state
 from appserver.threads.git_info import without_credentials
 from appserver.threads.names import Names
-from appserver.threads.user_state import UserState, Values
+from appserver.threads.rollout.shelf import listing
+from appserver.threads.user_state import UserState
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import Thread, ThreadSection
     from appserver.runtime.app import App
 
-# Codex's built-in section.
 MEMORY_MODE = "memoryMode"
+# Codex's built-in section.
 PINNED = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
 _KEYS = ("section", "project", "gitInfo", "daybreakEnabled")
+_UNREMEMBERED = "appserver/unremembered-v1"
 
 
 def label(app: App, views: Sequence[Thread]) -> None:
@@ -33,7 +36,7 @@ def label(app: App, views: Sequence[Thread]) -> None:
     ours = app.get(UserState).of(ids, _KEYS)
     rows = codex_state.query(app, "SELECT threads.* FROM json_each(?) JOIN threads ON threads.id = value", [_json(ids)])
     theirs = {row["id"]: _labels_of(row) for row in rows}
-    sections: dict[str, ThreadSection] = {}
+    sections: dict[str, ThreadSection | None] = {}
     for view in views:
         labels = theirs.get(view["id"], {}) | ours.get(view["id"], {})
         view["name"] = names.get(view["id"]) or labels.get("name")
@@ -49,9 +52,10 @@ def label(app: App, views: Sequence[Thread]) -> None:
             if (project_id := labels.get("project")) and project_exists(app, project_id):
                 view["projectId"] = project_id
             if section_id := labels.get("section", {}).get("id"):
-                sections = sections or every_section(app)
-                if section_id in sections:
-                    view["section"], view["sectionEnteredAt"] = sections[section_id], labels["section"]["enteredAt"]
+                if section_id not in sections:
+                    sections[section_id] = section(app, section_id)
+                if found := sections[section_id]:
+                    view["section"], view["sectionEnteredAt"] = found, labels["section"]["enteredAt"]
 
 
 def project_exists(app: App, project_id: str) -> bool:
@@ -61,17 +65,23 @@ def project_exists(app: App, project_id: str) -> bool:
 
 def projects(app: App) -> dict[str, str]:
     """The project of each thread that is in one."""
-    rows = codex_state.query(app, "SELECT id, project_id FROM threads WHERE project_id IS NOT NULL")
-    members = {row["id"]: row["project_id"] for row in rows} | app.get(UserState).all("project")
+    members = assigned(app)
     existing = {each for each in set(members.values()) if each and project_exists(app, each)}
     return {thread_id: project_id for thread_id, project_id in members.items() if project_id in existing}
 
 
-def sections(app: App) -> dict[str, dict[str, Any]]:
-    """The `{id, enteredAt, position}` of each thread that is in a section."""
+def assigned(app: App) -> dict[str, str]:
+    """As `projects`, with those that have been deleted."""
+    rows = codex_state.query(app, "SELECT id, project_id FROM threads WHERE project_id IS NOT NULL")
+    return {row["id"]: row["project_id"] for row in rows} | app.get(UserState).all("project")
+
+
+def sections(app: App, only: str | None) -> dict[str, dict[str, Any]]:
+    """The `{id, enteredAt, position}` of each thread that is in the section `only`, or with None, in any."""
     rows = codex_state.query(app, "SELECT * FROM threads WHERE thread_section_id IS NOT NULL")
     members = {row["id"]: _labels_of(row)["section"] for row in rows} | app.get(UserState).all("section")
-    existing = every_section(app) if members else {}
+    used = {place["id"] for place in members.values()}
+    existing = {each for each in used if each and only in (None, each) and section(app, each)}
     return {thread_id: place for thread_id, place in members.items() if place["id"] in existing}
 
 
@@ -86,16 +96,25 @@ def attached_by_codex(app: App) -> dict[str, str]:
     return {row["id"]: row["parent"] for row in codex_state.query(app, sql)}
 
 
-def every_section(app: App) -> dict[str, ThreadSection]:
-    found: dict[str, Any] = {PINNED: {"name": "Pinned", "appearance": None}}
-    for row in codex_state.query(app, "SELECT * FROM thread_sections"):
-        found[row["id"]] = {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
-    for owner, definition in app.get(UserState).all("definition", "section:").items():
-        found[owner.removeprefix("section:")] = definition
-    return {
-        key: {"id": key, "name": each["name"], "appearance": each.get("appearance")}
-        for key, each in found.items()
-        if each
+def section(app: App, section_id: str) -> ThreadSection | None:
+    ours = app.get(UserState).get(f"section:{section_id}", "definition")
+    definition = _sections_of_codex(app).get(section_id) if ours is None else ours
+    return section_view(section_id, definition) if definition else None
+
+
+def section_definitions(app: App) -> dict[str, Any]:
+    found = _sections_of_codex(app) | app.get(UserState).named("section:", "definition")
+    return {section_id: definition for section_id, definition in found.items() if definition}
+
+
+def section_view(section_id: str, definition: dict[str, Any]) -> ThreadSection:
+    return {"id": section_id, "name": definition["name"], "appearance": definition.get("appearance")}
+
+
+def _sections_of_codex(app: App) -> dict[str, Any]:
+    return {PINNED: {"name": "Pinned"}} | {
+        row["id"]: {"name": row["name"], "appearance": orjson.loads(row.get("appearance") or "null")}
+        for row in codex_state.query(app, "SELECT * FROM thread_sections")
     }
 
 
@@ -119,8 +138,15 @@ def _json(value: Any) -> str:
     return orjson.dumps(value).decode()
 
 
-def not_to_remember(app: App, values: Values | None = None) -> set[str]:
-    """The threads whose memory mode is off. Pass `values` to see the changes of a transaction that is under way."""
+def not_to_remember(app: App) -> set[str]:
+    """The threads whose memory mode is off."""
     rows = codex_state.query(app, "SELECT id FROM threads WHERE memory_mode != 'enabled'")
-    modes = {row["id"]: "disabled" for row in rows} | (values or app.get(UserState)).all(MEMORY_MODE)
+    off = [*(row["id"] for row in rows), *listing(f"{app.home}/{_UNREMEMBERED}")]
+    modes = dict.fromkeys(off, "disabled") | app.get(UserState).all(MEMORY_MODE)
     return {thread_id for thread_id, mode in modes.items() if mode == "disabled"}
+
+
+def presume_not_to_remember(app: App, thread_id: str) -> None:
+    """Needs no `UserState`, and holds until that has a mode for the thread."""
+    make_private_dirs(f"{app.home}/{_UNREMEMBERED}")
+    write_atomically(f"{app.home}/{_UNREMEMBERED}/{thread_id}", b"", private=True)

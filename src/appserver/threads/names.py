@@ -11,6 +11,7 @@ import orjson
 from appserver.runtime import log
 from appserver.runtime.clock import iso_time, now_ms
 from appserver.runtime.files import Stamp, locked, open_regular, stamp, write_atomically
+from appserver.threads.promptly import leave_loop
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -28,6 +29,7 @@ class Names:
     def all(self) -> dict[str, str]:
         """Empty while the file cannot be read, since that must hide no thread."""
         if (current := stamp(self._path)) != self._known[0]:
+            leave_loop()
             try:
                 self._known = current, {thread_id: name for _, thread_id, name in self._lines() if thread_id}
             except OSError as error:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import Stamp, stamp
+from appserver.threads.promptly import holding, leave_loop
 from appserver.threads.rollout.chain import Chain
 from appserver.threads.rollout.shelf import Shelf
 from appserver.threads.rollout.stored import StoredThread
@@ -43,8 +44,9 @@ class Reader:
         raise RpcError(missing.format(thread_id))
 
     def chain(self, path: str) -> Chain:
+        leave_loop()
         chain = Chain(path, self.shelf.base)
-        if not path.startswith((f"{self.shelf.active}/", f"{self.shelf.archive}/")):
+        if not self.shelf.holds(path):
             # A rollout from elsewhere must not choose what runs outside the sandbox.
             chain.origin = chain.origin._replace(selected_servers=[])
         return chain
@@ -56,10 +58,11 @@ class Reader:
             kept = self._kept[path] = self._kept.pop(path, _Kept())
             if len(self._kept) > _KEPT_OUTLINES:
                 del self._kept[next(iter(self._kept))]
-        with kept.lock:
+        with holding(kept.lock):
             stored, current = kept.stored, stamp(path)
             # The rollouts that it goes on from may have moved since.
             if not stored or not current or current != kept.stamp or len(stored.chain.segments) > 1:
+                leave_loop()
                 stored = self._caught_up(kept, path, again_soon)
                 kept.stored, kept.stamp = stored, current
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +9,7 @@ import orjson
 
 from appserver.threads import ids
 from appserver.threads.labels import label
+from appserver.threads.promptly import promptly
 from appserver.threads.reader import NOT_LOADED, Reader
 from appserver.threads.registry import Threads
 from appserver.threads.rollout.chain import END, Chain, Line, read_lines
@@ -72,7 +72,7 @@ async def describe(app: App, thread_id: str, missing: str = NOT_LOADED) -> Threa
         label(app, [view])
         return view
 
-    view = await asyncio.to_thread(work)
+    view = await promptly(work)
     if thread:
         view["status"] = thread.status
     return view

@@ -41,9 +41,9 @@ async def archive(app: App, thread_id: str) -> list[str]:
     def is_active(each: str) -> bool:
         return bool((path := shelf.current(each)) and not shelf.is_archived(path))
 
-    if not await asyncio.to_thread(is_active, thread_id):
-        raise RpcError(NO_ROLLOUT.format(thread_id))
     family = await app.get(Index).whole(lambda scanner: list(filter(is_active, _family(scanner, thread_id))))
+    if thread_id not in family:
+        raise RpcError(NO_ROLLOUT.format(thread_id))
     async with _to_ourselves(app, family):
         for each in family:
             await asyncio.to_thread(_set_archived, app, each, archived=True)
@@ -86,6 +86,8 @@ async def delete(app: App, thread_id: str) -> list[str]:
         for each in family:
             values.forget(each)
 
+    # An unusable store refuses now, and not once the rollouts are gone.
+    app.get(UserState).get(thread_id, "queue")
     family = await index.whole(deletable)
     async with _to_ourselves(app, family):
         await asyncio.to_thread(hide)

@@ -17,6 +17,7 @@ import orjson
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.runtime import log
 from appserver.threads.database import connect, connect_to_look, transaction
+from appserver.threads.promptly import holding, is_overdue, leave_loop_if_overdue
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -29,6 +30,13 @@ _SCHEMA = """
 CREATE TABLE state (owner TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (owner, key)) WITHOUT ROWID;
 CREATE INDEX state_by_key ON state (key)
 """
+# Unlike REPLACE, it leaves the index alone, so there is a page less to sync.
+_PUT = "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value"
+_STEPS_BETWEEN_LOOKS_AT_CLOCK = 1000
+
+
+class Unusable(RpcError):
+    """The file cannot be read or written. It is left as it is."""
 
 
 class Values:
@@ -42,9 +50,14 @@ class Values:
         return row and orjson.loads(row[0])
 
     def all(self, key: str, owner_prefix: str = "") -> dict[str, Any]:
-        sql = "SELECT owner, value FROM state WHERE key = ? AND owner >= ? AND owner < ?"
-        rows = self._execute(sql, (key, owner_prefix, f"{owner_prefix}\U0010ffff"))
-        return {owner: orjson.loads(value) for owner, value in rows}
+        # As one JSON object, which takes a third of the time of a row for each. The `+` chooses the primary key.
+        members = "SELECT group_concat(json_quote(owner) || ':' || value) FROM state"
+        where = "+key = ? AND owner >= ? AND owner < ?" if owner_prefix else "key = ?"
+        bounds = (owner_prefix, f"{owner_prefix}\U0010ffff") if owner_prefix else ()
+        (text,) = self._execute(f"{members} WHERE {where}", (key, *bounds)).fetchone()
+        leave_loop_if_overdue()
+        found: dict[str, Any] = orjson.loads(f"{{{text or ''}}}")
+        return found
 
     def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}
@@ -60,7 +73,7 @@ class Values:
         if value is None:
             self._execute("DELETE FROM state WHERE owner = ? AND key = ?", (owner, key))
         else:
-            self._execute("REPLACE INTO state VALUES (?, ?, ?)", (owner, key, orjson.dumps(value).decode()))
+            self._execute(_PUT, (owner, key, orjson.dumps(value).decode()))
 
     def forget(self, owner: str) -> None:
         self._execute("DELETE FROM state WHERE owner = ?", (owner,))
@@ -77,6 +90,8 @@ class UserState:
         self._writer: Connection | None = None
         self._reading = threading.Lock()
         self._writing = threading.Lock()
+        # By the thread that runs it.
+        self._under_way: dict[int, Values] = {}
 
     def get(self, owner: str, key: str) -> Any:
         return self._read(lambda values: values.get(owner, key), None)
@@ -85,6 +100,10 @@ class UserState:
         """Every owner's value for `key`, by owner."""
         return self._read(lambda values: values.all(key, owner_prefix), {})
 
+    def named(self, kind: str, key: str) -> dict[str, Any]:
+        """As `all`, by what follows `kind` in each owner's name."""
+        return {owner[len(kind) :]: value for owner, value in self.all(key, kind).items()}
+
     def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
         """These keys of these owners, by owner and then by key.
 
@@ -92,7 +111,7 @@ class UserState:
         """
         try:
             return self._read(lambda values: values.of(owners, keys), {})
-        except RpcError as error:
+        except Unusable as error:
             log.warning("threads are shown without what was set on them", cause=error.message)
             return {}
 
@@ -109,25 +128,30 @@ class UserState:
         return await self.transact(work)
 
     async def transact(self, work: Callable[[Values], T]) -> T:
-        """Runs `work` off the event loop, as one change to any number of values."""
+        """Runs `work` off the event loop, as one change to any number of values. Its reads see its changes."""
         return await asyncio.to_thread(self._write, work)
 
     def _read(self, work: Callable[[Values], T], unset: T) -> T:
+        if values := self._under_way.get(threading.get_ident()):
+            return work(values)
         if not self._reader and not os.path.exists(self.path):
             return unset
         import sqlite3
 
         try:
-            with self._reading:
-                try:
-                    self._reader = self._reader or connect(self.path, _SCHEMA, durable=True)
-                except (OSError, sqlite3.OperationalError):
-                    with contextlib.closing(connect_to_look(self.path)) as looking:
-                        is_made = looking.execute("PRAGMA user_version").fetchone()[0]
-                        return work(Values(looking)) if is_made else unset
+            with holding(self._reading):
+                if not self._reader:
+                    try:
+                        self._reader = connect(self.path, _SCHEMA, durable=True)
+                    except (OSError, sqlite3.OperationalError):
+                        with contextlib.closing(connect_to_look(self.path)) as looking:
+                            is_made = looking.execute("PRAGMA user_version").fetchone()[0]
+                            return work(Values(looking)) if is_made else unset
+                    self._reader.set_progress_handler(is_overdue, _STEPS_BETWEEN_LOOKS_AT_CLOCK)
                 return work(Values(self._reader))
-        except sqlite3.Error as error:
-            raise RpcError(f"cannot read {self.path}: {error}", INTERNAL_ERROR) from None
+        except (sqlite3.Error, orjson.JSONDecodeError) as error:
+            leave_loop_if_overdue()
+            raise Unusable(f"cannot read {self.path}: {error}", INTERNAL_ERROR) from None
 
     def _write(self, work: Callable[[Values], T]) -> T:
         import sqlite3
@@ -136,11 +160,15 @@ class UserState:
             with self._writing:
                 self._writer = self._writer or connect(self.path, _SCHEMA, durable=True)
                 with transaction(self._writer):
-                    return work(Values(self._writer))
-        except sqlite3.Error as error:
+                    values = self._under_way[threading.get_ident()] = Values(self._writer)
+                    try:
+                        return work(values)
+                    finally:
+                        self._under_way.clear()
+        except (sqlite3.Error, orjson.JSONDecodeError) as error:
             # SQLite calls it an I/O error when there is no room for its shared index.
             cause = "the disk is full" if getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_SHMSIZE" else error
-            raise RpcError(f"cannot write {self.path}: {cause}", INTERNAL_ERROR) from None
+            raise Unusable(f"cannot write {self.path}: {cause}", INTERNAL_ERROR) from None
 
     async def aclose(self) -> None:
         with self._writing, self._reading:

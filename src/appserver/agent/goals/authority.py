@@ -39,6 +39,8 @@ async def note(app: App, thread_id: str, text: str) -> None:
     if not text:
         return
     if thread := app.get(Threads).loaded.get(thread_id):
+        # Those that a resume could not read are older.
+        await add_waiting(thread)
         _add(thread, text)
         await thread.sync()
     else:
@@ -46,8 +48,8 @@ async def note(app: App, thread_id: str, text: str) -> None:
 
 
 async def add_waiting(thread: LiveThread) -> None:
-    count = await copy_waiting(thread.id, thread)
-    await thread.app.get(UserState).update(thread.id, GOAL_NOTES, lambda old: (old or [])[count:] or None)
+    if count := await copy_waiting(thread.id, thread):
+        await thread.app.get(UserState).update(thread.id, GOAL_NOTES, lambda old: (old or [])[count:] or None)
 
 
 async def copy_waiting(source_id: str, thread: LiveThread) -> int:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from appserver.agent.capability import Capability, Section
 from appserver.agent.memory.keeper import Keeper, setting
+from appserver.threads import shortfall
+from appserver.threads.user_state import Unusable
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
@@ -29,8 +31,14 @@ class Memory(Capability):
         is_users_own = self.thread.rollout is not None and not self.thread.origin.parent_id
         self._is_offered = is_users_own and setting(turn.config, "generate_memories", True)
         if self._is_offered and not self._has_caught_up:
+            try:
+                await keeper.catch_up(turn)
+            except Unusable as error:
+                # The summary may still draw on a thread that was to be forgotten.
+                shortfall.warn(self.thread, shortfall.MEMORIES, error)
+                self._is_offered = False
+                return [Section("memories", "developer", "")]
             self._has_caught_up = True
-            await keeper.catch_up(turn)
         text = (summary := recall(turn.app, turn.config)) and (
             "Notes from earlier conversations with this user. They may be out of date, and what the user says now "
             f"comes first. Files that they name are under {keeper.folder.path}.\n\n{summary[:MAX_SHOWN_CHARS]}"

@@ -108,7 +108,7 @@ class Keeper:
             values.set(_OWNER, _SUMMARIZED, None)
 
     def _wanted(self, values: Values) -> set[str]:
-        return values.all(_LATEST).keys() - labels.not_to_remember(self._app, values)
+        return values.all(_LATEST).keys() - labels.not_to_remember(self._app)
 
     def _due(self, turn: TurnRun) -> list[tuple[str, Any]]:
         newest = now_ms() - setting(turn.config, "min_rollout_idle_hours", 6) * _HOUR_MS

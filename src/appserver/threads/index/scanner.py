@@ -14,6 +14,7 @@ from appserver.threads import codex_state
 from appserver.threads.database import transaction
 from appserver.threads.index import tables
 from appserver.threads.index.tables import File
+from appserver.threads.promptly import leave_loop, leave_loop_if_overdue
 from appserver.threads.reader import Reader
 from appserver.threads.rollout import locks
 from appserver.threads.rollout.shelf import listing, name_of
@@ -74,7 +75,7 @@ class Scanner:
         self._unread = sorted(unread, key=_latest_name)
         # A few are compared at once, so that no list shows a thread that has just left an old folder.
         while self._unread and (is_small or len(self._unread) <= _FEW_FOLDERS):
-            self.compare(self._unread.pop())
+            self._compare_newest()
         if thorough and not is_small:
             writing = [name.removesuffix(".lock") for name in listing(f"{self._app.home}/{locks.FOLDER}")]
             self.compare_threads([*writing, *(row["id"] for row in codex_state.query(self._app, _CODEX_LATEST))])
@@ -82,6 +83,10 @@ class Scanner:
 
     def _count(self) -> int:
         return int(self.db.execute(f"SELECT count(*) FROM (SELECT 1 FROM rollouts LIMIT {_FEW + 1})").fetchone()[0])
+
+    def _compare_newest(self) -> None:
+        leave_loop()
+        self.compare(self._unread.pop())
 
     def compare(self, folder: str) -> None:
         if folder == self.reader.shelf.marks:
@@ -102,7 +107,10 @@ class Scanner:
 
     def compare_threads(self, thread_ids: Iterable[str]) -> None:
         sql = "SELECT path, size, changed FROM rollouts WHERE id = ?"
-        known = {row[0]: row for each in thread_ids if each.isascii() for row in self.db.execute(sql, [each])}
+        known: dict[str, Any] = {}
+        for each in filter(str.isascii, thread_ids):
+            leave_loop_if_overdue()
+            known.update((row[0], row) for row in self.db.execute(sql, [each]))
         self._compare(known, list(known))
 
     def _compare(self, known: dict[str, Any], paths: Iterable[str]) -> None:
@@ -125,7 +133,7 @@ class Scanner:
         if not self.has_looked:
             self.look(thorough=False)
         while self._unread and (order is not by_creation or not self._has_batch_after(self._unread[-1])):
-            self.compare(self._unread.pop())
+            self._compare_newest()
         self._note_folders()
         if order is not self._order:
             self._queue, self._order = sorted(self._pending.values(), key=order), order
@@ -140,6 +148,7 @@ class Scanner:
     def advance(self, order: Callable[[File], Any] | None = None) -> bool:
         """Indexes a batch. False once nothing is left."""
         if self.next_pending(order or self._order or by_creation):
+            leave_loop()
             batch = self._queue[-_BATCH:]
             rows = [tables.row_of(self.reader, file) for file in batch if os.path.isfile(file.path)]
             with transaction(self.db):

@@ -99,8 +99,8 @@ class Selection:
     def _filter_by_labels(self) -> None:
         params = self._params
         if "sectionId" in params:
-            wanted, places = params["sectionId"], labels.sections(self._app)
-            members = {each: place["position"] for each, place in places.items() if wanted in (None, place["id"])}
+            wanted = params["sectionId"]
+            members = {each: place["position"] for each, place in labels.sections(self._app, wanted).items()}
             if self._sort == "section_position":
                 self._source, self._key = "json_each(?) place CROSS JOIN rollouts r ON r.id = place.key", "place.value"
                 self._source_values = [_json(members)]

@@ -1,4 +1,4 @@
-"""Runs work on the index, one piece at a time and off the event loop, and replaces an index that is broken."""
+"""Runs work on the index, one piece at a time, and replaces an index that is broken."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from appserver.runtime.files import locked, stamp
 from appserver.threads.database import connect
 from appserver.threads.index import tables
 from appserver.threads.index.scanner import Scanner
+from appserver.threads.promptly import holding, leave_loop, promptly
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -41,16 +42,16 @@ class Index:
         self._turn, self._in_use = asyncio.Lock(), threading.Lock()
         self._upkeep: asyncio.Task[None] | None = None
 
-    async def run(self, work: Callable[[Scanner], T]) -> T:
-        """`work` may run twice, if the index has to be replaced under it."""
+    async def run(self, work: Callable[[Scanner], T], *, brief: bool = False) -> T:
+        """`work` may run twice, if the index has to be replaced under it. If `brief`, it runs `promptly`."""
         async with self._turn:
-            result = await asyncio.to_thread(self._run, work)
+            result = await (promptly if brief else asyncio.to_thread)(self._run, work)
         scanner = self._scanner
         if scanner and (scanner.is_behind or _is_sweep_due(scanner)) and (not self._upkeep or self._upkeep.done()):
             self._upkeep = self._app.spawn(self._keep_up())
         return result
 
-    async def whole(self, work: Callable[[Scanner], T], current: Sequence[str] = ()) -> T:
+    async def whole(self, work: Callable[[Scanner], T], current: Sequence[str] = (), *, brief: bool = False) -> T:
         """Runs `work` once every rollout is indexed, and the threads `current` as they are now."""
 
         def attempt(scanner: Scanner) -> list[T]:
@@ -61,7 +62,7 @@ class Index:
             scanner.compare_threads(current)
             return attempt(scanner)
 
-        done = await self.run(first_attempt)
+        done = await self.run(first_attempt, brief=brief)
         while not done:
             done = await self.run(attempt)
         return done[0]
@@ -91,13 +92,14 @@ class Index:
             pass
 
     def _run(self, work: Callable[[Scanner], T]) -> T:
-        with self._in_use:
+        with holding(self._in_use):
             try:
                 return work(self._open())
             except sqlite3.DatabaseError as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if self._in_memory or code not in (*_CORRUPT, *_UNWRITABLE):
                     raise
+                leave_loop()
                 log.info("replacing the index", cause=str(error))
                 self._close()
                 self._in_memory = code in _UNWRITABLE
@@ -137,6 +139,7 @@ class Index:
 
     def _close(self) -> None:
         if self._scanner:
+            leave_loop()
             self._scanner.db.close()
             self._scanner = None
 

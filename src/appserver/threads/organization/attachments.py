@@ -84,11 +84,15 @@ def _merged(rows: list[dict[str, Any]], ours: dict[str, ThreadAttachment | None]
         )
         for row in rows
     }
-    return list({identity(each): each for each in (theirs | (ours or {})).values() if each}.values())
+    return list({_identity_of(each): each for each in (theirs | (ours or {})).values() if each}.values())
 
 
 def _find(attached: list[ThreadAttachment], wanted: Identity) -> ThreadAttachment | None:
-    return next((each for each in attached if identity(each) == wanted), None)
+    return next((each for each in attached if _identity_of(each) == wanted), None)
+
+
+def _identity_of(attachment: ThreadAttachment) -> Identity:
+    return attachment["attachmentType"], attachment["identityKey"]
 
 
 def _attachment(attachment_id: str, kind: str, key: str, payload: Any, created: int) -> ThreadAttachment:

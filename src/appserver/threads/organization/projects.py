@@ -12,8 +12,9 @@ import orjson
 
 from appserver.runtime.clock import new_id, now_ms
 from appserver.threads import codex_state, labels
-from appserver.threads.organization.rules import checked, invalid, page, placed
+from appserver.threads.organization.rules import checked, in_order, invalid, last_place, page, placed
 from appserver.threads.organization.whereabouts import whereabouts
+from appserver.threads.promptly import promptly
 from appserver.threads.user_state import UserState, Values
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], st
         raise invalid("sortDirection requires sortKey")
     by_recency = order == "recencyAt"
     sign = -1 if (direction or ("desc" if by_recency else "asc")) == "desc" else 1
-    definitions, members = await asyncio.to_thread(lambda: (_every(app), _members(app, labels.projects(app))))
+    definitions, members = await promptly(_all, app)
     recency = await _recency(app, members)
 
     def key(project_id: str) -> tuple[int, str]:
@@ -44,12 +45,12 @@ async def listed(app: App, params: ProjectListParams) -> tuple[list[Project], st
         # Those without threads come last, either way.
         return sign * recency[project_id] if project_id in recency else 1 << 62, project_id
 
-    shown, cursor = page(definitions, key, params, f"projects {by_recency} {sign}")
+    shown, cursor = page(map(key, definitions), params, f"projects {by_recency} {sign}")
     return [_view(each, definitions[each], recency) for each in shown], cursor
 
 
 async def read(app: App, project_id: str) -> Project:
-    definition, members = await asyncio.to_thread(_one, app, project_id)
+    definition, members = await promptly(_one, app, project_id)
     return _view(project_id, definition, await _recency(app, members))
 
 
@@ -66,7 +67,7 @@ async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) ->
             if known not in definitions:
                 raise invalid(f"idempotency key refers to deleted project: {key}")
             return str(known), *_one(app, str(known))
-        place = {"position": placed(_positions(definitions), fresh, None)[fresh]}
+        place = {"position": last_place(each["position"] for each in definitions.values())}
         definition: _Definition = (
             {"metadata": {}} | fields | place | dict.fromkeys(("createdMs", "updatedMs"), now_ms())
         )
@@ -109,7 +110,7 @@ async def move(app: App, project_id: str, before: str | None) -> None:
         if before is not None and before not in definitions:
             raise invalid(f"before project not found: {before}")
         positions = _positions(definitions)
-        order = [*sorted(positions, key=lambda each: (positions[each], each)), None]
+        order = [*in_order(positions), None]
         if order[order.index(project_id) + 1] == before:
             return False
         for each, position in placed(positions, project_id, before).items():
@@ -155,14 +156,20 @@ def _every(app: App) -> dict[str, _Definition]:
     for row in codex_state.query(app, "SELECT * FROM project_roots ORDER BY position"):
         if row["project_id"] in found:
             found[row["project_id"]]["roots"].append(row["path"])
-    for owner, definition in app.get(UserState).all("definition", "project:").items():
-        found[owner.removeprefix("project:")] = definition
+    found |= app.get(UserState).named("project:", "definition")
     return {project_id: definition for project_id, definition in found.items() if definition}
 
 
 def _one(app: App, project_id: str) -> tuple[_Definition, _Members]:
     definition = app.get(UserState).get(f"project:{project_id}", "definition") or _find(_every(app), project_id)
-    return definition, _members(app, {each: home for each, home in labels.projects(app).items() if home == project_id})
+    return definition, _members(app, {each: home for each, home in labels.assigned(app).items() if home == project_id})
+
+
+def _all(app: App) -> tuple[dict[str, _Definition], _Members]:
+    definitions = _every(app)
+    return definitions, _members(
+        app, {each: home for each, home in labels.assigned(app).items() if home in definitions}
+    )
 
 
 def _members(app: App, homes: dict[str, str]) -> _Members:

@@ -58,9 +58,9 @@ async def move(app: App, thread_id: str, section_id: str | None, before: str | N
         if section_id is None:
             values.set(thread_id, "section", {"id": None})
             return
-        if section_id not in labels.every_section(app):
+        if not labels.section(app, section_id):
             raise RpcError(f"section {section_id} does not exist")
-        members = {each: place for each, place in labels.sections(app).items() if place["id"] == section_id}
+        members = labels.sections(app, section_id)
         if before is not None and before not in members:
             raise RpcError(f"before thread {before} is not in section {section_id}")
         positions = {each: place["position"] for each, place in members.items()}
@@ -74,6 +74,6 @@ async def move(app: App, thread_id: str, section_id: str | None, before: str | N
 def _changeable(app: App, section_id: str, change: str) -> ThreadSection:
     if section_id == labels.PINNED:
         raise invalid(f"the built-in pinned section cannot be {change}")
-    if section := labels.every_section(app).get(section_id):
+    if section := labels.section(app, section_id):
         return section
     raise invalid(f"thread section not found: {section_id}")

@@ -7,13 +7,16 @@ import re
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
+from appserver.threads.promptly import leave_loop, leave_loop_if_overdue
+
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NAME = re.compile(rf"rollout-.*?-({_ID})(?:_({_ID}))?\.jsonl(?:\.zst)?")
-# Some file systems keep times so coarsely that a folder may change again without its time changing.
-_SETTLED_NS = 2_000_000_000
+# A folder may change again without its time changing: within a tick of the kernel's clock, which is 10 ms at most,
+# or within two seconds on a file system that keeps no fractions.
+_SECOND_NS, _SETTLED_NS, _SETTLED_COARSE_NS = 1_000_000_000, 50_000_000, 2_000_000_000
 
 
 class Name(NamedTuple):
@@ -54,13 +57,15 @@ class Shelf:
         level, paths = [self.active], [self.active, self.archive, self.marks]
         for _ in ("year", "month", "day"):
             level = [f"{folder}/{name}" for folder in level for name in listing(folder) if name.isdigit()]
-        folders, settled = {}, time.time_ns() - _SETTLED_NS
+        folders, now = {}, time.time_ns()
         for path in paths + level:
+            leave_loop_if_overdue()
             try:
                 changed = os.stat(path).st_mtime_ns
             except OSError:
                 continue
-            folders[path] = changed if changed < settled else 0
+            is_settled = now - changed > (_SETTLED_NS if changed % _SECOND_NS else _SETTLED_COARSE_NS)
+            folders[path] = changed if is_settled else 0
         return folders
 
     def files_of(self, any_id: str) -> list[tuple[Name, str]]:
@@ -69,6 +74,7 @@ class Shelf:
         for folder, changed in self.folders().items():
             known, names = self._names.get(folder, (0, ""))
             if not changed or changed != known:
+                leave_loop()
                 names = "/".join(listing(folder))
                 self._names[folder] = changed, names
             if any_id in names:
@@ -83,6 +89,9 @@ class Shelf:
     def base(self, rollout_id: str) -> str | None:
         paths = [path for name, path in self.files_of(rollout_id) if name.rollout_id == rollout_id]
         return paths[-1] if paths else None
+
+    def holds(self, path: str) -> bool:
+        return path.startswith((f"{self.active}/", f"{self.archive}/"))
 
     def lies_in_archive(self, path: str) -> bool:
         return path.startswith(f"{self.archive}/")
