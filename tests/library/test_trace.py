@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -77,3 +78,18 @@ def test_a_number_typed_into_a_form_is_removed():
 def test_ordinary_fields_stay():
     message = {"tokenUsage": {"totalTokens": 15}, "env_key": "MY_KEY", "type": "apiKey", "text": "a token of thanks"}
     assert Redactor({"PWD": "/a/long/path"})(message | {"cwd": "/a/long/path"}) == message | {"cwd": "/a/long/path"}
+
+
+async def test_a_very_long_text_is_cut_in_the_trace_and_the_log_without_half_a_secret(rig):
+    trace = rig.root / "trace.jsonl"
+    server = await rig.start("--trace", str(trace), env={"MY_API_KEY": SECRET})
+    await server("mock/experimentalMethod", {"value": f"{' ' * 99_990}{SECRET}{' word' * 1_000_000}"})
+    await server.close()
+    assert (trace.read_text().count(" [redacted][5000005 more characters]"), trace.stat().st_size < 300_000) == (
+        2,
+        True,
+    )
+
+    program = "from appserver.runtime import log; log.error('a', cause=' ' * 15_990 + 'sk-' + 'Z' * 9_000_000)"
+    errors = (await run(rig, sys.executable, "-c", program))[2]
+    assert ("[redacted][8999993 more characters]" in errors, "ZZ" in errors) == (True, False)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import tomli
 
-from appserver.config.shapes import Shape, WrongValue, checked
+from appserver.config.shapes import CONFIG, Shape, WrongValue, checked
 from appserver.config.tables import KeyPath, Table, lookup
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import open_regular
@@ -60,12 +60,25 @@ def parse(text: str, path: str) -> Table:
         raise ConfigError(problem, path, line, column) from None
 
 
+def checked_config(text: str, path: str) -> Table:
+    """The values of a config.toml, with its paths made absolute. An edit checks them, and then the store does."""
+    return _checked_config(text, path, os.environ.get("HOME"))
+
+
+@functools.lru_cache(8)
+def _checked_config(text: str, path: str, _meaning_of_tilde: str | None) -> Table:
+    values: Table = checked(parse(text, path), CONFIG, os.path.dirname(path))
+    return values
+
+
 def read_table(path: str, shape: Shape) -> tuple[Table, Table]:
     """What the file says, and the same with its paths made absolute."""
     text = read_text(path)
     written = parse(text, path)
     try:
-        return written, checked(written, shape, os.path.dirname(path))
+        return written, checked_config(text, path) if shape is CONFIG else checked(
+            written, shape, os.path.dirname(path)
+        )
     except WrongValue as error:
         raise ConfigError(str(error), path, line_of(error.path, text)) from None
 

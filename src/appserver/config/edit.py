@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from appserver.config.document import MAX_BYTES, parse, read_text
+from appserver.config.document import MAX_BYTES, checked_config, parse, read_text
 from appserver.config.requirements import FIXED
 from appserver.config.settings import version_of
 from appserver.config.shapes import CONFIG, MAX_DEPTH, WrongValue, checked
@@ -50,20 +50,23 @@ def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> T
     with locked(os.path.join(home, "appserver", "config.lock")):
         text = read_text(path)
         values = old = parse(text, path)
-        if expected_version not in (None, version_of(old)):
+        if expected_version is not None and expected_version != version_of(old):
             message = "Configuration was modified since last read. Fetch latest version and retry."
             raise refused("configVersionConflict", message)
         try:
             for edit in edits(old) if callable(edits) else edits:
                 values = _applied(values, edit)
             values = _with_hook_hashes_apart(values)
-            checked(values, CONFIG, None)
+            # What is new must be fit to write. The whole is checked as it will be read.
+            checked({key: each for key, each in values.items() if each is not old.get(key)}, CONFIG, None)
+            if is_changed := values is not old and version_of(values) != version_of(old):
+                text = rewritten(text, old, values)
+            checked_config(text, path)
         except (WrongValue, RecursionError) as error:
             raise refused("configValidationError", f"Invalid configuration: {error}") from None
-        if version_of(values) != version_of(old):
+        if is_changed:
             _check_meaning(home, old, values)
-            data = rewritten(text, old, values).encode()
-            if len(data) > MAX_BYTES:
+            if len(data := text.encode()) > MAX_BYTES:
                 raise refused("configValidationError", f"Invalid configuration: larger than {MAX_BYTES >> 20} MiB")
             write_atomically(path, data, private=not os.path.exists(path))
         return values

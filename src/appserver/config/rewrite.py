@@ -33,7 +33,9 @@ def rewritten(text: str, old: Table, new: Table) -> str:
     ending = newline if text and not text.endswith("\n") else ""
     with contextlib.suppress(ValueError):
         draft = Draft(text + ending, newline)
-        _table(draft, (), outline.sections(draft.text), [], old, new)
+        # Only a table or an array can lie beyond the first header.
+        is_deep = any(isinstance(side.get(key), dict | list) for key in _changed(old, new) for side in (old, new))
+        _table(draft, (), outline.sections(draft.text) if is_deep else [outline.ROOT], [], old, new)
         result = re.sub(r"\r?\n\Z", "", str(draft)) if ending else str(draft)
         if fingerprint(loads(result)) == fingerprint(new):
             return bom + result

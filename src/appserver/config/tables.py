@@ -57,9 +57,13 @@ def camel_case(name: str) -> str:
     return first + "".join(word.capitalize() for word in rest)
 
 
+def children(value: Table | list[Any]) -> Table:
+    return value if isinstance(value, dict) else {str(at): each for at, each in enumerate(value)}
+
+
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     if isinstance(value, dict | list):
-        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(each, (*path, str(key)))
+        for key, each in children(value).items():
+            yield from leaves(each, (*path, key))
     else:
         yield path

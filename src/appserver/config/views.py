@@ -16,13 +16,14 @@ from appserver.config.requirements import Requirements, canonical
 from appserver.config.settings import Config, Layer, version_of
 from appserver.config.shapes import CONFIG
 from appserver.config.store import project_layer
-from appserver.config.tables import Table, camel_case, leaves, lookup, merge
+from appserver.config.tables import Table, camel_case, children, lookup, merge
 from appserver.config.warnings import untrusted_reason
 
 if TYPE_CHECKING:
     from appserver.protocol.config import ConfigLayer, ConfigWriteResponse, OverriddenMetadata
     from appserver.runtime.app import App
 
+_NESTED = (dict, list)
 # These come first, in the protocol's order.
 _TYPED = """model review_model model_context_window model_auto_compact_token_limit model_auto_compact_token_limit_scope
 model_provider approval_policy approvals_reviewer sandbox_mode sandbox_workspace_write forced_chatgpt_workspace_id
@@ -71,12 +72,21 @@ def effective(config: Config) -> tuple[Any, Any]:
         search = values["tools"].get("web_search")
         unset = dict.fromkeys(("context_size", "allowed_domains", "location"))
         values["tools"] = {"web_search": {key: search.get(key) for key in unset} if isinstance(search, dict) else None}
-    present = set(leaves(config.values))
     origins: Table = {}
     for layer in config.layers:
-        metadata = layer.metadata()
-        origins |= {".".join(path): metadata for path in leaves(layer.values) if path in present}
+        _credit(origins, orjson.Fragment(orjson.dumps(layer.metadata())), "", layer.values, config.values)
     return orjson.Fragment(orjson.dumps(values)), orjson.Fragment(orjson.dumps(origins))
+
+
+def _credit(origins: Table, layer: object, prefix: str, given: Table, merged: Table) -> None:
+    """Names `layer` as the origin of each value of `given` whose key is still there in `merged`."""
+    for key, value in given.items():
+        if (kept := merged.get(key)) is None:
+            continue
+        if isinstance(value, _NESTED) and isinstance(kept, _NESTED):
+            _credit(origins, layer, f"{prefix}{key}.", children(value), children(kept))
+        elif not isinstance(value, _NESTED) and not isinstance(kept, _NESTED):
+            origins[prefix + key] = layer
 
 
 def layers(app: App, config: Config, cwd: str | None) -> list[ConfigLayer]:

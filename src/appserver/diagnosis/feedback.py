@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import io
 import os
 import zipfile
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -35,7 +35,8 @@ _VERSION = 1
 class Report(NamedTuple):
     thread_id: str
     prompt_hash: str | None
-    archive: bytes
+    # Blocks, and gives the archive.
+    pack: Callable[[], bytes]
 
 
 class _Attachment(NamedTuple):
@@ -45,6 +46,7 @@ class _Attachment(NamedTuple):
 
 
 async def prepare(app: App, client: str, params: Mapping[str, Any]) -> Report:
+    """Gathers what the report will hold."""
     files: list[str] = params.get("extraLogFiles") or []
     if len(files) > MAX_FILES:
         raise RpcError(f"a report may hold {MAX_FILES} extra files at most")
@@ -64,8 +66,8 @@ async def prepare(app: App, client: str, params: Mapping[str, Any]) -> Report:
         **{name: params.get(name) for name in ("classification", "reason", "tags")},
     }
     secrets = known_secrets(app, [live.config().values] if live else [])
-    archive = await asyncio.to_thread(_packed, report, [rollout, *files] if rollout else [*files], secrets)
-    return Report(str(report["threadId"]), prompt_hash, archive)
+    sources: list[_Attachment | str] = [rollout, *files] if rollout else [*files]
+    return Report(str(report["threadId"]), prompt_hash, partial(_packed, report, sources, secrets))
 
 
 def save_archive(path: str, archive: bytes) -> None:

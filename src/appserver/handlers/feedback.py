@@ -30,7 +30,7 @@ async def save(ctx: Context, params: FeedbackSaveParams) -> FeedbackSaveResponse
         raise RpcError("feedback savePath must be an absolute host path")
     report = await prepare(ctx.app, ctx.peer.name, params)
     try:
-        await asyncio.to_thread(save_archive, path, report.archive)
+        await asyncio.to_thread(lambda: save_archive(path, report.pack()))
     except FileExistsError:
         raise RpcError("failed to save feedback: feedback save path already exists", INTERNAL_ERROR) from None
     return {"savedPath": path, "threadId": report.thread_id, "promptHash": report.prompt_hash}
@@ -45,9 +45,10 @@ async def upload(ctx: Context, params: FeedbackUploadParams) -> FeedbackUploadRe
     if not (url := config.get("feedback", "upload_url")):
         raise RpcError("nothing was sent: set `feedback.upload_url` in config.toml, or use feedback/save")
     report = await prepare(ctx.app, ctx.peer.name, params)
+    archive = await asyncio.to_thread(report.pack)
     headers = {"content-type": "application/zip", "user-agent": user_agent(ctx.peer.name)}
     try:
-        if not (reply := await ctx.app.get(Http).fetch("POST", url, headers, report.archive)).ok:
+        if not (reply := await ctx.app.get(Http).fetch("POST", url, headers, archive)).ok:
             raise HttpError(f"status {reply.status}")
     except HttpError as error:
         raise RpcError(f"failed to upload feedback: {error}", INTERNAL_ERROR) from None

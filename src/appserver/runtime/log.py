@@ -3,9 +3,11 @@
 import contextlib
 import os
 import sys
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+MAX_FIELD_CHARS = 16_000
 _LEVELS = ("debug", "info", "warning", "error")
 _wanted = os.environ.get("APPSERVER_LOG", "").lower()
 _THRESHOLD = _LEVELS.index(_wanted if _wanted in _LEVELS else "warning")
@@ -22,9 +24,18 @@ def _logger() -> Any:
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             structlog.processors.format_exc_info,
+            _fit_to_show,
             structlog.processors.JSONRenderer() if as_json else structlog.dev.ConsoleRenderer(colors=False),
         ],
     )
+
+
+def _fit_to_show(_logger: object, _level: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields quote other programs, which may say anything at any length."""
+    from appserver.runtime.secrets import without_secrets
+
+    texts = {name: value for name, value in fields.items() if isinstance(value, str)}
+    return {**fields, **{name: without_secrets(text, limit=MAX_FIELD_CHARS) for name, text in texts.items()}}
 
 
 def _write(level: str, event: str, fields: dict[str, Any]) -> None:

@@ -23,7 +23,7 @@ def used_external_context(turns: Iterable[Turn]) -> bool:
 
 def note_request(model: str, turns: Iterable[Turn], budget: int) -> ModelRequest:
     lines = (
-        without_secrets(line)[:MAX_ITEM_CHARS] for turn in turns for item in turn["items"] if (line := _line(item))
+        without_secrets(line, limit=MAX_ITEM_CHARS) for turn in turns for item in turn["items"] if (line := _line(item))
     )
     return ModelRequest(model, prompt("memory_note"), [message("user", "\n\n".join(lines)[-budget:])])
 

@@ -51,8 +51,11 @@ def next_line(text: str, at: int) -> int:
     return text.index("\n", at) + 1
 
 
+ROOT = Section((), False, 0, 0, 0)
+
+
 def sections(text: str) -> list[Section]:
-    found, at = [Section((), False, 0, 0, 0)], 0
+    found, at = [ROOT], 0
     while (at := _match(_TO_BRACKET, text, at).end()) < len(text):
         if text[(start := line_start(text, at)) : at].strip():
             at = _value_end(text, at)

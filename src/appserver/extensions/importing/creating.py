@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import Callable
 
 from appserver.extensions.importing.place import Creation, Place
-from appserver.extensions.staging import changed_by_filling, staging, sync_tree
+from appserver.extensions.staging import changed_by_filling, stage_in, sync_tree
 from appserver.protocol.errors import RpcError
 from appserver.runtime.files import sync_dir
 
@@ -18,13 +17,13 @@ def is_free(path: str) -> bool:
     )
 
 
-async def create(place: Place, creations: list[Creation]) -> list[str | Exception]:
-    """Each one's name, or why it failed. Their targets are in one folder."""
+def create(place: Place, creations: list[Creation]) -> list[str | Exception]:
+    """Blocks. Gives each one's name, or why it failed. Their targets are in one folder."""
     folder = os.path.dirname(creations[0].target)
     changed = changed_by_filling(folder)
     try:
-        async with staging(place.writable(folder)) as stage:
-            return await asyncio.to_thread(_create, creations, stage, changed)
+        with stage_in(place.writable(folder)) as stage:
+            return _create(creations, stage, changed)
     except (RpcError, OSError) as error:
         return [error] * len(creations)
 

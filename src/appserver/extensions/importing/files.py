@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Set
 from functools import partial
+from operator import attrgetter
 
 import orjson
 import tomli_w
@@ -26,13 +26,14 @@ _EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "xhigh", 
 _SANDBOXES = {"acceptEdits": "workspace-write", "readOnly": "read-only", "plan": "read-only"}
 
 
-def _listed(folder: str) -> set[str]:
-    return set(os.listdir(folder) if os.path.isdir(folder) else ())
-
-
-def _names(place: Place, folder: str, without: Set[str] = frozenset()) -> list[str]:
-    names = sorted(_listed(folder) - without)
-    return [name for name in names if name[0] != "." and name.isprintable() and place.holds(f"{folder}/{name}")]
+def _entries(place: Place, folder: str, target: str | None = None) -> list[os.DirEntry[str]]:
+    """By name, without those that `target` has already."""
+    if not os.path.isdir(folder):
+        return []
+    taken = set(os.listdir(target) if target and os.path.isdir(target) else ())
+    with os.scandir(folder) as listing:
+        entries = sorted((each for each in listing if each.name not in taken), key=attrgetter("name"))
+    return [each for each in entries if each.name[0] != "." and each.name.isprintable() and place.holds(each.path)]
 
 
 def _file(name: str, target: str, text: str) -> Creation:
@@ -65,9 +66,9 @@ def instructions(place: Place) -> Plan:
 def skills(place: Place) -> Plan:
     folder = f"{place.claude}/skills"
     steps = [
-        Step(name, Creation(name, f"{place.skills}/{name}", partial(copy_tree, f"{folder}/{name}")), {"name": name})
-        for name in _names(place, folder, without=_listed(place.skills))
-        if os.path.isdir(f"{folder}/{name}")
+        Step(name := each.name, Creation(name, f"{place.skills}/{name}", partial(copy_tree, each.path)), {"name": name})
+        for each in _entries(place, folder, place.skills)
+        if (os.path.isdir(each) if each.is_symlink() else each.is_dir())
     ]
     return Plan(f"Migrate skills from {folder} to {place.skills}", steps)
 
@@ -84,7 +85,7 @@ def commands(place: Place) -> Plan:
 
 def subagents(place: Place) -> Plan:
     folder, steps = f"{place.claude}/agents", []
-    for file in _names(place, folder):
+    for file in (each.name for each in _entries(place, folder)):
         target = f"{place.codex}/agents/{file.removesuffix('.md')}.toml"
         if file.endswith(".md") and not os.path.lexists(target) and (agent := _agent(f"{folder}/{file}")):
             name = agent["name"]
@@ -120,8 +121,10 @@ def hooks(place: Place) -> Plan:
         # After the first event, the file is the one that this import made.
         if added:
             await asyncio.to_thread(write_atomically, target, text)
-        elif isinstance(error := (await create(place, [_file(event, target, text.decode())]))[0], Exception):
-            raise error
+        else:
+            [outcome] = await asyncio.to_thread(create, place, [_file(event, target, text.decode())])
+            if isinstance(outcome, Exception):
+                raise outcome
         added[event] = events[event]
         return event
 

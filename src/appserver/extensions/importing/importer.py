@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.extensions.documents import Json
@@ -95,11 +95,11 @@ def _chosen(place: Place, item: ExternalAgentConfigMigrationItem) -> list[Step]:
         raise RpcError(f"{item['itemType']} cannot be imported")
     steps = kind.plan(place).steps
     if kind.field == "plugins":
-        names = [
+        names = {
             f"{name}@{each['marketplaceName']}" for each in details.get("plugins", ()) for name in each["pluginNames"]
-        ]
+        }
     elif kind.field and details:
-        names = [each["name"] for each in details.get(kind.field, ())]
+        names = {each["name"] for each in details.get(kind.field, ())}
     else:
         return steps
     return [step for step in steps if step.source in names]
@@ -155,11 +155,11 @@ class Import:
 
         try:
             place = Place(self._app, None if item_type == "SESSIONS" else cwd)
-            steps = await asyncio.to_thread(_chosen, place, item)
+            steps, created = await asyncio.to_thread(_begun, place, item)
         except (RpcError, OSError) as error:
             fail(None, error)
             return result
-        for step, outcome in zip(steps, await _outcomes(place, steps), strict=True):
+        for step, outcome in zip(steps, await _outcomes(steps, iter(created)), strict=True):
             if isinstance(outcome, Exception):
                 fail(step.source, outcome)
             else:
@@ -170,9 +170,14 @@ class Import:
         return result
 
 
-async def _outcomes(place: Place, steps: list[Step]) -> list[str | Exception]:
+def _begun(place: Place, item: ExternalAgentConfigMigrationItem) -> tuple[list[Step], list[str | Exception]]:
+    """Blocks. The item's steps, and the outcomes of those that are creations."""
+    steps = _chosen(place, item)
     creations = [step.work for step in steps if isinstance(step.work, Creation)]
-    created = iter(await create(place, creations) if creations else ())
+    return steps, create(place, creations) if creations else []
+
+
+async def _outcomes(steps: list[Step], created: Iterator[str | Exception]) -> list[str | Exception]:
     outcomes: list[str | Exception] = []
     for step in steps:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from appserver.config.document import parse, read_text
 from appserver.config.projects import down_from_root
 from appserver.config.tables import merge
 from appserver.extensions.documents import Json, is_inside, read_object
@@ -49,6 +50,7 @@ class Place:
         self.root = self.repository or self.user
         self.claude = f"{self.root}/.claude"
         self.codex = f"{self.repository}/.codex" if self.repository else app.home
+        self.config_path = f"{self.codex}/config.toml"
         self.skills = f"{self.root}/.agents/skills"
 
     def holds(self, path: str) -> bool:
@@ -68,6 +70,10 @@ class Place:
             return {}
         except ValueError as error:
             raise RpcError(f"cannot read {path}: {error}") from None
+
+    @cached_property
+    def config(self) -> Json:
+        return parse(read_text(self.config_path), self.config_path)
 
     @cached_property
     def settings(self) -> Json:

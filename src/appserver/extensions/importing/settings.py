@@ -10,7 +10,6 @@ from typing import Any
 
 import orjson
 
-from appserver.config.document import parse, read_text
 from appserver.config.edit import Edit, edit_config
 from appserver.extensions.documents import Json, listed, strings, table
 from appserver.extensions.importing.place import Place, Plan, Step
@@ -23,11 +22,6 @@ _CLAUDES_CREDENTIALS = {
 }
 
 
-def _current(place: Place) -> tuple[str, Json]:
-    path = f"{place.codex}/config.toml"
-    return path, parse(read_text(path), path)
-
-
 def _is_unset(values: Any, edit: Edit) -> bool:
     for key in edit.path:
         if not isinstance(values, dict):
@@ -38,7 +32,7 @@ def _is_unset(values: Any, edit: Edit) -> bool:
 
 
 async def _add(place: Place, name: str, edits: list[Edit]) -> str:
-    path = place.writable(f"{place.codex}/config.toml")
+    path = place.writable(place.config_path)
     if not place.repository and os.path.exists(path):
         # What comes from Claude Code's private files may hold keys.
         os.chmod(path, os.stat(path).st_mode & 0o700)
@@ -57,7 +51,7 @@ def _texts(given: object) -> Iterator[tuple[str, str]]:
 
 
 def settings(place: Place) -> Plan:
-    given, (target, values) = place.shareable_settings, _current(place)
+    given, target, values = place.shareable_settings, place.config_path, place.config
     variables = (each for each in _texts(given.get("env")) if each[0] not in _CLAUDES_CREDENTIALS)
     edits = [Edit(("shell_environment_policy", "set", name), value) for name, value in variables]
     # A permission profile takes the place of a sandbox mode.
@@ -73,7 +67,7 @@ def mcp_servers(place: Place) -> Plan:
     declared = {name: server for name, server in declared.items() if name not in off and name in (only or [name])}
     if not place.repository:
         declared |= table(place.document(os.path.join(place.user, ".claude.json")).get("mcpServers"))
-    (target, values), steps = _current(place), []
+    target, values, steps = place.config_path, place.config, []
     for name, given in sorted(declared.items()):
         if (server := _server(table(given))) and _is_unset(values, edit := Edit(("mcp_servers", name), server)):
             steps.append(Step(name, partial(_add, place, name, [edit]), {"name": name}))

@@ -10,6 +10,8 @@ from typing import Any
 
 from appserver.runtime.secrets import REDACTED, SECRET_WORDS, without_secrets
 
+# Messages are recorded on the event loop.
+MAX_TEXT_CHARS = 100_000
 _MIN_LENGTH = 8
 _MAX_LEARNED = 1000
 
@@ -53,7 +55,9 @@ class Redactor:
         return self(value, hide or not _SECRET_TABLES.isdisjoint(name.split(".")))
 
     def _text(self, text: str) -> str:
-        return text if len(text) < _MIN_LENGTH else without_secrets(text, (*self._own, *self._learned))
+        if len(text) < _MIN_LENGTH:
+            return text
+        return without_secrets(text, (*self._own, *self._learned), limit=MAX_TEXT_CHARS)
 
 
 def _is_secret_flag(argument: object) -> bool:
