@@ -235,3 +235,22 @@ async def test_an_uninstall_leaves_no_files_once_the_server_has_ended(rig, serve
     assert not (rig.home / "plugins/cache/shop/demo").exists()
     await server.close()
     assert not list((rig.home / "plugins").rglob("data/0"))
+
+
+@pytest.mark.differs("Codex's lists may lag behind an edit")
+async def test_a_list_of_the_installed_is_current_and_leaves_no_other_list_behind(rig, server):
+    path = marketplace(rig.user, "demo", "offered", "other")
+    await server("plugin/install", {"marketplacePath": path, "pluginName": "demo"})
+
+    async def words(method, **params):
+        [shop] = (await server(method, params))["marketplaces"]
+        return {each["name"]: each["keywords"] for each in shop["plugins"]}
+
+    expected = {"demo": [], "offered": [], "other": []}
+    assert await words("plugin/list") == expected
+    for name in expected:
+        write(rig.user / "plugins" / name, plugin_files(name, keywords=["new"]))
+        expected[name] = ["new"]
+        shown = await words("plugin/installed", installSuggestionPluginNames=["offered"])
+        assert shown == {key: expected[key] for key in ("demo", "offered")}
+        assert await words("plugin/list") == expected

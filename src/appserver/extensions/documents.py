@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
+
+from appserver.runtime.files import Stamp, stamp
 
 MAX_DOCUMENT_BYTES = 16 << 20
 Json = dict[str, Any]
@@ -33,6 +36,14 @@ def read_object(path: str) -> Json:
     if not isinstance(value, dict):
         raise ValueError("expected a JSON object")
     return value
+
+
+def all_unchanged(groups: Iterable[dict[str, Stamp]]) -> bool:
+    for stamps in groups:
+        for path, seen in stamps.items():
+            if stamp(path) != seen:
+                return False
+    return True
 
 
 def table(value: object) -> Json:

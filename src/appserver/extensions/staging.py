@@ -8,11 +8,9 @@ import ctypes
 import errno
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING
 
 from appserver.runtime.files import sync_dir
@@ -22,29 +20,38 @@ if TYPE_CHECKING:
 
 STAGE_PREFIX = ".appserver-stage-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
-_SYNCS_AT_ONCE = 16
-_SYNCS_WORTH_A_THREAD = 8
+_SYNCS_AT_ONCE = 8
+# Its threads start when first needed, and are kept, since starting one takes as long as a sync.
+_SYNCING = ThreadPoolExecutor(_SYNCS_AT_ONCE - 1, "sync")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def _new_stage(parent: str) -> str:
-    os.makedirs(parent, exist_ok=True)
-    return tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=parent)
+def _stage_path(parent: str) -> str:
+    return f"{parent}/{STAGE_PREFIX}{os.urandom(8).hex()}"
+
+
+def _delete(path: str) -> None:
+    """Whatever is there, and not what a link leads to."""
+    try:
+        os.unlink(path)
+    except OSError:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @contextlib.contextmanager
 def stage_in(parent: str) -> Iterator[str]:
     """A scratch folder in `parent`, so that what is built there can be renamed into place. It blocks."""
-    stage = _new_stage(parent)
+    os.makedirs(parent, exist_ok=True)
     for name in os.listdir(parent):
         with contextlib.suppress(OSError):
             path = f"{parent}/{name}"
-            if name.startswith(STAGE_PREFIX) and os.stat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(path)
+            if name.startswith(STAGE_PREFIX) and os.lstat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                _delete(path)
+    os.mkdir(stage := _stage_path(parent), 0o700)
     try:
         yield stage
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        _delete(stage)
 
 
 @contextlib.asynccontextmanager
@@ -57,27 +64,38 @@ async def staging(parent: str) -> AsyncIterator[str]:
         await asyncio.to_thread(stack.close)
 
 
-def _sync_file(path: str) -> None:
-    if not os.path.islink(path):
-        with open(path, "rb", buffering=0) as file:
-            os.fsync(file.fileno())
+def _below(folder: str) -> list[str]:
+    """It and all that it holds, but for links."""
+    found, folders = [folder], [folder]
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if not entry.is_symlink():
+                    found.append(entry.path)
+                    folders += [entry.path] if entry.is_dir() else []
+    return found
+
+
+def _sync_each(paths: list[str]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def sync_tree(staged: str) -> None:
     """The file system serves syncs that wait together with one commit."""
-    due: list[Callable[[], None]] = []
-    for folder, _, names in os.walk(staged):
-        due += [*(partial(_sync_file, f"{folder}/{name}") for name in names), partial(sync_dir, folder)]
-
-    def sync_share(first: int) -> None:
-        for sync in due[first::workers]:
-            sync()
-
-    workers = min(_SYNCS_AT_ONCE, len(due) // _SYNCS_WORTH_A_THREAD + 1)
-    with ThreadPoolExecutor(workers) as pool:
-        others = pool.map(sync_share, range(1, workers))
-        sync_share(0)
-        list(others)
+    due = _below(staged)
+    own, *shares = (due[first::_SYNCS_AT_ONCE] for first in range(min(_SYNCS_AT_ONCE, len(due))))
+    others = [_SYNCING.submit(_sync_each, share) for share in shares]
+    try:
+        _sync_each(own)
+    finally:
+        wait(others)
+    for each in others:
+        each.result()
 
 
 def changed_by_filling(folder: str) -> list[str]:
@@ -85,9 +103,14 @@ def changed_by_filling(folder: str) -> list[str]:
     return [folder] if os.path.isdir(folder) else [folder, *changed_by_filling(os.path.dirname(folder))]
 
 
-def move_in(staged: str, target: str) -> None:
-    """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files."""
+def move_in(staged: str, target: str, before: Callable[[], object] | None = None) -> None:
+    """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files.
+
+    `before` is called when only that step is left, and may prevent it by raising.
+    """
     sync_tree(staged)
+    if before:
+        before()
     changed = changed_by_filling(os.path.dirname(target))
     os.makedirs(changed[0], exist_ok=True)
     os.rename(staged, target)
@@ -95,10 +118,10 @@ def move_in(staged: str, target: str) -> None:
         sync_dir(folder)
 
 
-def swap_in(staged: str, target: str) -> None:
+def swap_in(staged: str, target: str, before: Callable[[], object] | None = None) -> None:
     """Like `move_in`, but what was at `target` ends up in the stage."""
     try:
-        move_in(staged, target)
+        move_in(staged, target, before)
     except OSError as error:
         if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR):
             raise
@@ -122,12 +145,10 @@ class Trash:
         """It vanishes at once, and its files are deleted in the background. False when there was none."""
         if not os.path.lexists(path):
             return False
-        stage = _new_stage(stage_parent)
-        try:
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(path, f"{stage}/removed")
-        finally:
-            self._emptying.add(emptying := asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, stage, True))
+        os.makedirs(stage_parent, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(path, stage := _stage_path(stage_parent))
+            self._emptying.add(emptying := asyncio.ensure_future(asyncio.to_thread(_delete, stage)))
             emptying.add_done_callback(self._emptying.discard)
         return True
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from appserver.extensions.documents import is_inside
 from appserver.extensions.staging import STAGE_PREFIX
 from appserver.protocol.errors import RpcError
+from appserver.runtime.files import open_regular
 
 MAX_COPIED_BYTES = 2 << 30
 MAX_FILES = 200_000
@@ -57,8 +58,9 @@ def copy_tree(source: str, target: str) -> None:
     for name, status in [("", os.stat(source)), *walk(source, MAX_COPIED_BYTES)]:
         old, new = f"{source}/{name}", f"{target}/{name}"
         if stat.S_ISDIR(status.st_mode):
-            os.makedirs(new)
+            os.mkdir(new)
             os.chmod(new, status.st_mode & 0o777 | 0o700)
         else:
-            shutil.copyfile(old, new)
-            os.chmod(new, status.st_mode & 0o777)
+            with open(old, "rb", buffering=0, opener=open_regular) as reading, open(new, "xb") as writing:
+                os.fchmod(writing.fileno(), status.st_mode & 0o777)
+                shutil.copyfileobj(reading, writing)

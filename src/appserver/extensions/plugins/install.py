@@ -40,9 +40,16 @@ async def refresh(app: App, marketplace: Marketplace, entry: Entry, *, enabling:
     """Replaces the cached files. That comes last, so any failure leaves the old version."""
     async with fetched(app, entry.summary["source"], marketplace.root) as folder:
         manifest = await asyncio.to_thread(checked_manifest, folder, entry.id.name, entry.fallback)
-        if enabling:
-            await edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])
-        return await store(app.home, entry.id, manifest)
+        if not enabling:
+            return await store(app.home, entry.id, manifest)
+        # The edit and the copy wait for the disk together.
+        edit = edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])
+        edited = asyncio.run_coroutine_threadsafe(edit, asyncio.get_running_loop())
+        try:
+            return await store(app.home, entry.id, manifest, before_swap=edited.result)
+        except Exception:
+            await asyncio.wrap_future(edited)
+            raise
 
 
 async def apps_needing_auth(app: App, plugin_id: PluginId) -> list[AppSummary]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.extensions.documents import Json, table
@@ -41,9 +41,9 @@ class Marketplaces:
         self._app = app
         self._cached: dict[str, Marketplace] = {}
 
-    def _load(self, path: str) -> Marketplace:
+    def _load(self, path: str, only: Collection[str] | None = None) -> Marketplace:
         known = self._cached.get(path)
-        if not known or not known.is_current():
+        if not known or not known.is_current(only):
             if len(self._cached) >= _MAX_CACHED:
                 self._cached = {}
             known = self._cached[path] = load_marketplace(path)
@@ -52,13 +52,16 @@ class Marketplaces:
     async def holding(self, path: str, plugin: str) -> Marketplace:
         """Its other entries may be out of date."""
         known = self._cached.get(path := os.path.normpath(path))
-        return known if known and known.is_current(plugin) else await asyncio.to_thread(self._load, path)
+        return known if known and known.is_current([plugin]) else await asyncio.to_thread(self._load, path)
 
-    async def find(self, config: Config, cwds: Sequence[str] = ()) -> Found:
-        """The personal marketplace, those of the repositories at `cwds`, and the configured ones."""
-        return await asyncio.to_thread(self._find, config, cwds)
+    async def find(self, config: Config, cwds: Sequence[str] = (), only: Collection[str] | None = None) -> Found:
+        """The personal marketplace, those of the repositories at `cwds`, and the configured ones.
 
-    def _find(self, config: Config, cwds: Sequence[str]) -> Found:
+        With `only`, the entries of other names may be out of date.
+        """
+        return await asyncio.to_thread(self._find, config, cwds, only)
+
+    def _find(self, config: Config, cwds: Sequence[str], only: Collection[str] | None) -> Found:
         home, found = self._app.home, Found([], [])
         roots = [source.root(home, name) for name, source in configured_sources(config).items()]
         # The last is the public catalogue, which Codex keeps up to date.
@@ -66,7 +69,7 @@ class Marketplaces:
         paths = [find_marketplace_file(os.path.expanduser("~")), *sorted(filter(None, others))]
         for path in dict.fromkeys(filter(None, paths)):
             try:
-                marketplace = self._load(path)
+                marketplace = self._load(path, only)
             except RpcError as error:
                 found.errors.append({"marketplacePath": path, "message": error.message})
                 continue
@@ -91,6 +94,10 @@ class States:
         self._installed, self._settings = app.get(InstalledPlugins), plugin_settings(app, config)
         self._shares = {path: remote_id for remote_id, path in shared_paths(app.home).items()}
 
+    def configured_names(self) -> set[str]:
+        """No plugin of another name counts as installed."""
+        return {key.rpartition("@")[0] for key in self._settings}
+
     def summary(self, entry: Entry) -> PluginSummary:
         view = entry.summary
         settings = self._settings.get(view["id"])
@@ -107,14 +114,17 @@ class States:
                 fields |= views.described(plugin.manifest, entry.category)
         return views.amended(view, fields)
 
-    def listing(self, marketplaces: Iterable[Marketplace]) -> list[PluginMarketplaceEntry]:
+    def listing(
+        self, marketplaces: Iterable[Marketplace], only: Collection[str] | None = None
+    ) -> list[PluginMarketplaceEntry]:
         """Of entries with the same id, the first is shown."""
         listed: list[PluginMarketplaceEntry] = []
         seen: dict[str, set[str]] = {}
         for marketplace in marketplaces:
-            taken = seen.setdefault(marketplace.name, set())
-            plugins = [self.summary(e) for name, e in marketplace.entries.items() if e.for_us and name not in taken]
-            taken.update(marketplace.entries)
+            taken, entries = seen.setdefault(marketplace.name, set()), marketplace.entries
+            names = entries if only is None else [name for name in entries if name in only]
+            plugins = [self.summary(entries[name]) for name in names if name not in taken and entries[name].for_us]
+            taken.update(names)
             if plugins:
                 listed.append(views.marketplace(marketplace.name, marketplace.path, marketplace.display_name, plugins))
         return listed

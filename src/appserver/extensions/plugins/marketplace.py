@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from appserver.extensions.documents import Json, is_inside, read_object, string, strings, table, trimmed
+from appserver.extensions.documents import Json, all_unchanged, is_inside, read_object, string, strings, table, trimmed
 from appserver.extensions.plugins import views
 from appserver.extensions.plugins.layout import PluginId, is_name
 from appserver.extensions.plugins.manifest import MANIFESTS, Manifest, load_manifest
@@ -45,11 +46,10 @@ class Marketplace(NamedTuple):
     entries: dict[str, Entry]
     revision: Stamp
 
-    def is_current(self, only: str | None = None) -> bool:
-        """With `only`, as far as that plugin goes."""
-        entries = self.entries.values() if only is None else filter(None, [self.entries.get(only)])
-        stamps = (each for entry in entries for each in entry.stamps.items())
-        return stamp(self.path) == self.revision and all(stamp(path) == seen for path, seen in stamps)
+    def is_current(self, only: Iterable[str] | None = None) -> bool:
+        """With `only`, as far as those plugins go."""
+        entries = self.entries.values() if only is None else filter(None, map(self.entries.get, only))
+        return stamp(self.path) == self.revision and all_unchanged(entry.stamps for entry in entries)
 
     def entry(self, name: str) -> Entry:
         if not (found := self.entries.get(name)):

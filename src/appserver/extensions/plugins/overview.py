@@ -33,9 +33,14 @@ def _config(app: App, cwds: Sequence[str] | None) -> Config:
     return app.get(ConfigStore).load(cwds[0] if cwds and len(cwds) == 1 else None)
 
 
-async def _local(app: App, config: Config, cwds: Sequence[str] | None) -> PluginInstalledResponse:
-    found = await app.get(Marketplaces).find(config, cwds or ())
-    return {"marketplaces": States(app, config).listing(found.marketplaces), "marketplaceLoadErrors": found.errors}
+async def _local(
+    app: App, config: Config, cwds: Sequence[str] | None, besides_configured: Collection[str] | None = None
+) -> PluginInstalledResponse:
+    """Every plugin, or only the configured ones and those named."""
+    states = States(app, config)
+    only = None if besides_configured is None else {*states.configured_names(), *besides_configured}
+    found = await app.get(Marketplaces).find(config, cwds or (), only)
+    return {"marketplaces": states.listing(found.marketplaces, only), "marketplaceLoadErrors": found.errors}
 
 
 async def list_plugins(app: App, params: PluginListParams) -> PluginListResponse:
@@ -69,7 +74,7 @@ async def installed_plugins(app: App, cwds: Sequence[str] | None, also: Collecti
     config = _config(app, cwds)
     if not config.feature("plugins"):
         return {"marketplaces": [], "marketplaceLoadErrors": []}
-    answer = await _local(app, config, cwds)
+    answer = await _local(app, config, cwds, also)
     for marketplace in answer["marketplaces"]:
         marketplace["plugins"] = [each for each in marketplace["plugins"] if each["installed"] or each["name"] in also]
     answer["marketplaces"] = [marketplace for marketplace in answer["marketplaces"] if marketplace["plugins"]]

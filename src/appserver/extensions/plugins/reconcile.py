@@ -50,7 +50,7 @@ class Ledger:
         """A client knows what it has asked for, so the next pass leaves that out."""
         yield
         self._seen.pop(key := str(plugin_id), None)
-        if plugin := self._active().get(key):
+        if self._app.get(InstalledPlugins).load(key) and (plugin := self._active().get(key)):
             self._seen[key] = plugin
 
     def changes(self) -> list[PluginReconcileChangedPlugin]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,9 +20,12 @@ def _words(text: str) -> str:
 
 
 def _rank(plugin: PluginSummary, term: str) -> int:
-    title, name = _words((plugin["interface"] and plugin["interface"]["displayName"]) or ""), _words(plugin["name"])
-    if not term or term not in _words(f"{name} {title} {' '.join(plugin['keywords'])}"):
+    title = (plugin["interface"] and plugin["interface"]["displayName"]) or ""
+    text = f"{plugin['name']} {title} {' '.join(plugin['keywords'])}"
+    # Most plugins lack even the first word, and splitting theirs is the slow part.
+    if not term or term.partition(" ")[0] not in text.lower() or term not in _words(text):
         return _NO_MATCH
+    title, name = _words(title), _words(plugin["name"])
     starts, holds = title.startswith(term) or name.startswith(term), term in title or term in name
     return [term == title, term == name, starts, holds, term in map(_words, plugin["keywords"]), True].index(True)
 
@@ -44,7 +48,7 @@ def first_page(
         for plugin in marketplace["plugins"]:
             if plugin["shareContext"] and (twin := by_remote_id.get(plugin["shareContext"]["remotePluginId"])):
                 twin["installed"], twin["localVersion"] = plugin["installed"], plugin["localVersion"]
-            elif _rank(plugin, term) < _NO_MATCH:
-                matches.append(result(plugin, marketplace["path"]))
-    best = sorted(matches, key=lambda each: _rank(each["plugin"], term))[:_MAX_LOCAL_RESULTS]
+            elif (rank := _rank(plugin, term)) < _NO_MATCH:
+                matches.append((rank, plugin, marketplace["path"]))
+    best = [result(plugin, path) for _, plugin, path in sorted(matches, key=itemgetter(0))[:_MAX_LOCAL_RESULTS]]
     return sorted([*best, *remote], key=lambda each: _rank(each["plugin"], term))

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import orjson
@@ -31,13 +32,20 @@ def plugin_stage(home: str) -> contextlib.AbstractAsyncContextManager[str]:
 
 
 async def store(
-    home: str, plugin_id: PluginId, manifest: Manifest, version: str | None = None, remote_id: str | None = None
+    home: str,
+    plugin_id: PluginId,
+    manifest: Manifest,
+    version: str | None = None,
+    remote_id: str | None = None,
+    *,
+    before_swap: Callable[[], object] | None = None,
 ) -> str:
-    """Gives the installed root."""
+    """Gives the installed root. `before_swap` runs in a worker thread, and may keep the old version by raising."""
     version = check_version(version or manifest.version or ("1.0.0" if manifest.portable else UNVERSIONED))
     target = plugin_id.versions_folder(home)
 
     def build(versions: str) -> None:
+        os.mkdir(versions)
         copy_tree(manifest.root, root := f"{versions}/{version}")
         if not manifest.path:
             write_inside(root, MANIFESTS[0], orjson.dumps(manifest.fields, option=orjson.OPT_INDENT_2))
@@ -48,7 +56,7 @@ async def store(
                 write_inside(root, f"{COMMAND_SKILLS}/{name}/SKILL.md", data)
         if remote_id:
             mark_remote(versions, remote_id)
-        swap_in(versions, target)
+        swap_in(versions, target, before_swap)
 
     def build_in_stage() -> None:
         with stage_in(f"{home}/plugins") as stage:

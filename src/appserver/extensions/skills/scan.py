@@ -6,7 +6,7 @@ import os
 from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
-from appserver.extensions.documents import is_inside
+from appserver.extensions.documents import all_unchanged, is_inside
 from appserver.extensions.plugins.manifest import MANIFESTS, load_manifest
 from appserver.extensions.skills.skill import EXTRAS_FILE, SKILL_FILE, Skill, SkillRoot, read_skill
 from appserver.runtime.files import Stamp, stamp
@@ -28,7 +28,7 @@ class Scan(NamedTuple):
     folders: dict[str, Stamp]
 
     def is_current(self) -> bool:
-        return all(stamp(path) == seen for stamps in (self.files, self.folders) for path, seen in stamps.items())
+        return all_unchanged((self.files, self.folders))
 
 
 def scan(root: SkillRoot) -> Scan:
