@@ -4,6 +4,7 @@ Exits with 1 when a figure misses its target or its limit.
 """
 
 import argparse
+import ctypes
 import gc
 import random
 import statistics
@@ -28,6 +29,7 @@ WORKLOADS = {workload.__name__: workload for group in GROUPS.values() for worklo
 # For every figure that has no target of its own.
 AIM = 2.0
 # "About ten times": the rest is room for noise.
+_LIBC, _M_TRIM_THRESHOLD, _M_MMAP_MAX = ctypes.CDLL(None), -1, -4
 MAX_GROWTH = 13.0
 
 
@@ -48,6 +50,7 @@ async def measure(name: str, options: argparse.Namespace, times: int = 1) -> dic
                     run.configure()
                     # A pause of this client would count against the server.
                     gc.collect()
+                    _LIBC.malloc_trim(0)
                     for figure, value in (await workload(run)).items():
                         samples[figure][side].append(value)
     return {
@@ -115,5 +118,10 @@ parser.add_argument("--wire-api", choices=["responses", "chat", "anthropic"], de
 parser.add_argument("--alone", action="store_true", help="leave Codex out")
 parser.add_argument("--growth", action="store_true", help="compare with ten times the scale, instead of Codex")
 parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the core ratios")
+arguments = parser.parse_args()
 gc.disable()
-sys.exit(uvloop.run(main(parser.parse_args())))
+if arguments.over != "in-process":
+    # glibc maps a large block afresh each time, and this client's page faults would outweigh the server's work.
+    for setting, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+        _LIBC.mallopt(setting, value)
+sys.exit(uvloop.run(main(arguments)))

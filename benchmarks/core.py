@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+import pybase64
 
 from appserver.testing import respond, shell, text
 from benchmarks.chunked import chunked_model
@@ -203,13 +204,25 @@ async def commands(run: Run) -> Figures:
         async def echo() -> None:
             assert (await server("command/exec", confined | {"command": ["echo", "hi"]}))["stdout"] == "hi\n"
 
-        flood = {"command": ["head", "-c", str(size), "/dev/zero"], **confined, **streaming}
-        figures = {
+        async def flood() -> None:
+            sizes = []
+
+            def consume(message: Any) -> bool:
+                # A client that kept the output would mostly time its own page faults.
+                if message.get("method") == "command/exec/outputDelta":
+                    sizes.append(len(pybase64.b64decode(message["params"].pop("deltaBase64"), validate=True)))
+                return bool(message.get("id") == request)
+
+            request = server.send(
+                "command/exec", confined | streaming | {"command": ["head", f"-c{size}", "/dev/zero"]}
+            )
+            assert (await server.wait(consume, len(server.log)))["result"]["exitCode"] == 0
+            assert sum(sizes) == size
+
+        return {
             "sandboxed command/exec, ms": await ms(echo, 20),
-            "command/exec streamed output, ms": await ms(partial(server, "command/exec", flood)),
+            "command/exec streamed output, ms": await ms(flood, 3),
         }
-        assert sum(len(base64.b64decode(e["deltaBase64"])) for e in server.events("command/exec/outputDelta")) == size
-        return figures
 
 
 def source_tree(run: Run) -> Path:

@@ -142,3 +142,21 @@ async def test_a_large_file_can_be_read_in_a_batch(rig, over):
     server.write(json.dumps([{"id": "a", "method": "fs/readFile", "params": {"path": str(path)}}]).encode() + b"\n")
     batch = await server.wait(lambda message: isinstance(message, list))
     assert batch == [{"id": "a", "result": {"dataBase64": encoded(data)}}]
+
+
+async def test_a_listing_keeps_names_that_look_like_json_and_tells_each_kind(rig, server):
+    names = ['a","b', "back\\", "line\nbreak\u2028", "résumé", '"}']
+    for name in names:
+        (rig.cwd / name).touch()
+    (rig.cwd / "empty").mkdir()
+    (rig.cwd / "link").symlink_to("empty")
+    os.mkfifo(rig.cwd / "fifo")
+    entries = (await server("fs/readDirectory", {"path": str(rig.cwd)}))["entries"]
+    expected = [("empty", True, False), ("link", True, False), ("fifo", False, False)]
+    assert sorted(tuple(entry.values()) for entry in entries) == sorted(expected + [(n, False, True) for n in names])
+    assert await server("fs/readDirectory", {"path": str(rig.cwd / "empty")}) == {"entries": []}
+
+
+async def test_a_file_that_comes_in_short_reads_is_whole(server):
+    content = base64.b64decode((await server("fs/readFile", {"path": "/proc/self/smaps"}))["dataBase64"], validate=True)
+    assert content.count(b"\nRss:") == content.count(b"\nVmFlags:") > 20

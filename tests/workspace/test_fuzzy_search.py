@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+import time
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -91,6 +92,24 @@ async def test_a_session_answers_each_query_until_stopped(rig, server):
     await server("fuzzyFileSearch/sessionStop", {"sessionId": "s"})
     with pytest.raises(RpcError, match="session not found"):
         await server("fuzzyFileSearch/sessionUpdate", {"sessionId": "s", "query": "a"})
+
+
+async def test_a_listing_that_has_settled_still_shows_each_change(rig, server):
+    async def settled():
+        # Times this fresh are not trusted, so only the later searches use the kept listing.
+        until = time.monotonic() + 0.05
+        while time.monotonic() < until:
+            await paths(server, rig.cwd, "zeta")
+        return sorted(await paths(server, rig.cwd, "zeta"))
+
+    make(rig.cwd, "deep/zeta1", "deep/er/zeta2", ".ignore")
+    assert await settled() == ["deep/er/zeta2", "deep/zeta1"]
+    (rig.cwd / "deep/zeta1").rename(rig.cwd / "deep/zeta3")
+    assert await settled() == ["deep/er/zeta2", "deep/zeta3"]
+    (rig.cwd / ".ignore").write_text("zeta2\n")
+    assert await settled() == ["deep/zeta3"]
+    (rig.cwd / ".ignore").write_text("zeta*\n")
+    assert await settled() == []
 
 
 PIECES = ["a", "b", "ab", "*", "*", "?", "/", "/", "/**/", "[ab]", "[!a]", "[a-c]", "\\*", ".", "[[:digit:]]"]

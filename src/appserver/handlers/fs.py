@@ -37,7 +37,7 @@ async def read_file(ctx: Context, params: FsReadFileParams) -> FsReadFileRespons
     """Read a whole file, as base64."""
     path, response = normpath(params["path"]), WrittenResponse(ctx.request_id)
     response.write(b'{"dataBase64":"')
-    if 0 < os.stat(path).st_size <= _SMALL_FILE_BYTES:
+    if 0 < files.regular_size(path) <= _SMALL_FILE_BYTES:
         files.read_base64(path, response)
     else:
         await asyncio.to_thread(files.read_base64, path, response)

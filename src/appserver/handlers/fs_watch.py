@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from appserver.protocol.errors import RpcError
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import WATCH
 from appserver.workspace.files import displayable
-from appserver.workspace.watch import Changes, watch
+from appserver.workspace.watch import Changes, begin_watch
 
 if TYPE_CHECKING:
     from appserver.protocol.fs import FsUnwatchParams, FsUnwatchResponse, FsWatchParams, FsWatchResponse
@@ -20,12 +19,11 @@ if TYPE_CHECKING:
 MAX_WATCHES = 4096
 
 
-class _Watches(dict[str, AsyncExitStack]):
+class _Watches(dict[str, asyncio.Task[None]]):
+    """Each watch ends with the task that reports it."""
+
     def __init__(self, _peer: Peer) -> None:
         super().__init__()
-
-    async def aclose(self) -> None:
-        await asyncio.gather(*(each.aclose() for each in self.values()))
 
 
 @method("fs/watch", scope=WATCH)
@@ -36,18 +34,17 @@ async def start_watch(ctx: Context, params: FsWatchParams) -> FsWatchResponse:
         raise RpcError(f"watchId already exists: {name}")
     if len(watches) >= MAX_WATCHES:
         raise RpcError(f"a connection may have {MAX_WATCHES} watches at most")
-    stack = AsyncExitStack()
-    changes = await stack.enter_async_context(watch(ctx.app, [path]))
-    stack.callback(ctx.peer.spawn(_report(ctx.peer, name, changes)).cancel)
-    watches[name] = stack
+    changes = await begin_watch(ctx.app, [path])
+    watches[name] = ctx.peer.spawn(_report(ctx.peer, name, changes))
+    watches[name].add_done_callback(lambda _: changes.close())
     return {"path": path}
 
 
 @method("fs/unwatch", scope=WATCH)
-async def stop_watch(ctx: Context, params: FsUnwatchParams) -> FsUnwatchResponse:
+def stop_watch(ctx: Context, params: FsUnwatchParams) -> FsUnwatchResponse:
     """End a watch. Nothing is reported for it after the response."""
-    if stack := ctx.peer.get(_Watches).pop(params["watchId"], None):
-        await stack.aclose()
+    if reporting := ctx.peer.get(_Watches).pop(params["watchId"], None):
+        reporting.cancel()
     return {}
 
 

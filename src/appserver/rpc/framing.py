@@ -21,16 +21,20 @@ class LineSplitter:
 
     def feed(self, data: bytes) -> list[Bytes | None]:
         """The lines that `data` ends. None stands for a line over the limit, given as soon as it passes it."""
-        if not self._size and len(data) <= self._limit and data.endswith(b"\n"):
-            return [*data[:-1].split(b"\n")]
         lines: list[Bytes | None] = []
-        *ends, rest = data.split(b"\n") if b"\n" in data else [data]
-        for end in ends:
-            self._keep(end, lines)
-            if self._size <= self._limit:
-                lines.append(self._begun.finish())
-            self._begun, self._size = Spool(), 0
-        self._keep(rest, lines)
+        start = 0
+        # `split` looks at one byte at a time, which takes a long line as long as parsing it does.
+        while (end := data.find(b"\n", start)) >= 0:
+            if self._size or end - start > self._limit:
+                self._keep(data[start:end], lines)
+                if self._size <= self._limit:
+                    lines.append(self._begun.finish())
+                self._begun, self._size = Spool(), 0
+            else:
+                lines.append(data[start:end])
+            start = end + 1
+        if start < len(data):
+            self._keep(data[start:], lines)
         return lines
 
     def _keep(self, piece: bytes, lines: list[Bytes | None]) -> None:

@@ -84,7 +84,7 @@ class Command:
         """Gives `sink` all output, then returns the exit code. Raises SandboxError if the command never began."""
         child = self.child
         pipes: dict[Stream, Pipe] = {"stdout": child.stdout, "stderr": child.stderr}
-        readers = [asyncio.create_task(self._read(name, pipe, sink)) for name, pipe in pipes.items()]
+        readers = [asyncio.create_task(self._read(name, pipe, sink)) for name, pipe in pipes.items() if not pipe.closed]
         timer = None if timeout is None else asyncio.get_running_loop().call_later(timeout, self._time_out)
         try:
             code = await child.wait()

@@ -8,8 +8,9 @@ import os
 import shutil
 import stat
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+import orjson
 import pybase64
 
 from appserver.protocol.errors import RpcError
@@ -27,15 +28,27 @@ _COPY_BYTES = 1 << 17
 _WRITE_BEHIND_BYTES = 3 << 19
 
 
+def regular_size(path: str) -> int:
+    _require_regular(path, status := os.stat(path))
+    return status.st_size
+
+
 def read_base64(path: str, encoded: Spool) -> None:
-    _require_regular(path, os.stat(path))
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-        _require_regular(path, status := os.fstat(file.fileno()))
+    """`path` has passed `regular_size`, since merely opening a device can have an effect."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        _require_regular(path, status := os.fstat(descriptor))
         # Files under /proc claim to be empty, so the size alone is no bound.
-        size, taken = status.st_size, 0
-        while max(size, taken) <= MAX_FILE_BYTES and (piece := file.read(_PIECE_CHARACTERS // 4 * 3)):
-            taken += len(piece)
-            encoded.write(pybase64.b64encode(piece))
+        size, taken, rest = status.st_size, 0, b""
+        while max(size, taken) <= MAX_FILE_BYTES and (piece := os.read(descriptor, _PIECE_CHARACTERS // 4 * 3)):
+            taken, piece = taken + len(piece), rest + piece
+            # Only the end may have padding.
+            whole = len(piece) - len(piece) % 3
+            encoded.write(pybase64.b64encode(piece[:whole]))
+            rest = piece[whole:]
+        encoded.write(pybase64.b64encode(rest))
+    finally:
+        os.close(descriptor)
     if max(size, taken) > MAX_FILE_BYTES:
         raise RpcError(f"file `{path}` is too large to read: the limit is {MAX_FILE_BYTES >> 20} MiB")
 
@@ -60,18 +73,30 @@ def write_base64(path: str, encoded: str) -> None:
 
 
 def list_folder(path: str) -> list[FsReadDirectoryEntry]:
-    listed: list[FsReadDirectoryEntry] = []
+    """Only for putting in a message."""
+    files: list[str] = []
+    folders: list[str] = []
+    others: list[str] = []
     with os.scandir(path) as entries:
         for entry in entries:
             try:
-                is_file = entry.is_file()
-                is_folder = not is_file and entry.is_dir()
+                if entry.is_file():
+                    files.append(entry.name)
+                elif entry.is_dir():
+                    folders.append(entry.name)
+                elif not entry.is_symlink() or os.path.exists(entry):
+                    others.append(entry.name)
             except OSError:
                 continue
-            if is_file or is_folder or not entry.is_symlink() or os.path.exists(entry):
-                name = entry.name if entry.name.isascii() else displayable(entry.name)
-                listed.append({"fileName": name, "isDirectory": is_folder, "isFile": is_file})
-    return listed
+    kinds = (folders, b"true", b"false"), (files, b"false", b"true"), (others, b"false", b"false")
+    listed = b",".join([_entries(names, is_folder, is_file) for names, is_folder, is_file in kinds if names])
+    return cast("list[FsReadDirectoryEntry]", orjson.Fragment(b"[%s]" % listed))
+
+
+def _entries(names: list[str], is_folder: bytes, is_file: bytes) -> bytes:
+    """No name holds a slash, so all are encoded at once. A dict for each would cost as much as reading the folder."""
+    head, tail = b'{"fileName":', b',"isDirectory":%s,"isFile":%s}' % (is_folder, is_file)
+    return head + orjson.dumps(displayable("/".join(names))).replace(b"/", b'"%s,%s"' % (tail, head)) + tail
 
 
 def displayable(name: str) -> str:

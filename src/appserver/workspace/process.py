@@ -126,7 +126,7 @@ class Processes:
         self._children: dict[Child, Sequence[str]] = {}
         self._mark = ""
         self._numbers = itertools.count()
-        self._reaper = _start_reaper()
+        self._reaper, self._told = _start_reaper(), ""
         self._killed: dict[int, str | None] = {}
         self._search: asyncio.Task[None] | None = None
 
@@ -253,12 +253,14 @@ class Processes:
     def _tell_reaper(self, pipe: int | None = None) -> None:
         if self._reaper.poll() is not None:
             self._reaper.communicate()
-            self._reaper = _start_reaper()
+            self._reaper, self._told = _start_reaper(), ""
         assert self._reaper.stdin
-        placeholders = list({path for paths in self._children.values() for path in paths})
+        placeholders = sorted({path for paths in self._children.values() for path in paths})
         leaders = {child.pid for child in self._children}.union(self._killed)
-        line = reaper.describe([*leaders], self._mark, placeholders, pipe)
-        self._reaper.stdin.write(f"{line}\n".encode())
+        line = reaper.describe(sorted(leaders), self._mark, placeholders, pipe)
+        if line != self._told:
+            self._told = line
+            self._reaper.stdin.write(f"{line}\n".encode())
 
     async def aclose(self) -> None:
         for child in list(self._children):

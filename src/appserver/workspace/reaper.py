@@ -63,6 +63,9 @@ def _members(leaders: list[int], marks: list[str], pipe: str | None, known: set[
         if pid in known:
             continue
         with contextlib.suppress(OSError, ValueError):
+            # Most are the kernel's threads, which have no session. Whatever we start makes itself one at once.
+            if not (pipe or os.getsid(pid)):
+                continue
             _state, parent, _group, session = _read(pid, "stat").rpartition(b")")[2].split(maxsplit=4)[:4]
             related = int(session) in leaders or int(parent) in known or int(parent) in found
             related = related or bool(marks and any(map(_read(pid, "environ").__contains__, variables)))
@@ -72,8 +75,14 @@ def _members(leaders: list[int], marks: list[str], pipe: str | None, known: set[
 
 
 def _read(pid: int, name: str) -> bytes:
-    with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-        return file.readall()
+    """`open` would double the system calls, and each takes the interpreter from the event loop again."""
+    descriptor, pieces = os.open(f"/proc/{pid}/{name}", os.O_RDONLY), []
+    try:
+        while piece := os.read(descriptor, 1 << 16):
+            pieces.append(piece)
+    finally:
+        os.close(descriptor)
+    return b"".join(pieces)
 
 
 def remove_placeholder(path: str, descriptor: int, made_by_us: bool = False) -> None:

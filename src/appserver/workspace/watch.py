@@ -25,14 +25,24 @@ _MAX_LINKS = 40
 @contextlib.asynccontextmanager
 async def watch(app: App, paths: Iterable[str], *, recursive: bool = False) -> AsyncIterator[Changes]:
     """Watches from entry to exit. A path need not exist yet, and may be replaced any number of times."""
+    changes = await begin_watch(app, paths, recursive=recursive)
+    try:
+        yield changes
+    finally:
+        changes.close()
+
+
+async def begin_watch(app: App, paths: Iterable[str], *, recursive: bool = False) -> Changes:
+    """Like `watch`, for a caller that will `close` it."""
     notifier = app.get(Notifier)
     await notifier.open()
     changes = Changes(notifier, paths, recursive)
     try:
         await changes.follow()
-        yield changes
-    finally:
-        notifier.listen(changes.note, ())
+    except BaseException:
+        changes.close()
+        raise
+    return changes
 
 
 class Changes:
@@ -63,6 +73,9 @@ class Changes:
                 changed.update(path for path in known if known[path] != self._stamps[path])
         return sorted(changed)
 
+    def close(self) -> None:
+        self._notifier.forget(self.note)
+
     def note(self, spot: Spot, name: str, replaced: bool) -> None:
         if spot.entry is None:
             if len(self._pending) < _MAX_PENDING:
@@ -76,7 +89,7 @@ class Changes:
         """Looks again until nothing is new, since a folder may be made between a look and its watch."""
         known = None
         while known != (found := await asyncio.to_thread(self._spots) if self._recursive else self._spots()):
-            self._notifier.listen(self.note, known := found)
+            await self._notifier.listen(self.note, known := found)
 
     def _spots(self) -> list[Spot]:
         """From the top down, so that a step which is replaced meanwhile is seen by the one above it."""
@@ -110,12 +123,18 @@ def _way_to(path: str) -> Iterator[Spot]:
 
 
 def _folders(root: str) -> Iterator[str]:
-    seen: set[str] = set()
-    for folder, subfolders, _ in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            subfolders.clear()
+    seen: set[tuple[int, int]] = set()
+    due = [root]
+    while due:
+        try:
+            status = os.stat(folder := due.pop())
+            if (inode := (status.st_dev, status.st_ino)) in seen:
+                continue
+            with os.scandir(folder) as entries:
+                due += [each.path for each in entries if (os.path.isdir(each) if each.is_symlink() else each.is_dir())]
+        except OSError:
             continue
-        seen.add(real)
+        seen.add(inode)
         if len(seen) > MAX_FOLDERS:
             raise OSError(errno.E2BIG, f"more than {MAX_FOLDERS:,} folders to watch", root)
         yield folder

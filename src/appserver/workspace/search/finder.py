@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 MAX_QUERY_CHARACTERS = 1024
 MAX_ROOTS = 256
 _KEEP_SECONDS = 120
+# Up to these sizes, a short query costs about as much as a hop to a thread.
+_FEW_FOLDERS, _FEW_ENTRIES, _FEW_CHARACTERS = 64, 2048, 32
 
 
 class _Root:
@@ -27,6 +29,18 @@ class _Root:
         self._ranking: Ranking | None = None
         self._lock = threading.Lock()
         self.expiry: asyncio.TimerHandle | None = None
+
+    def search_at_once(self, given: str, query: str) -> list[FuzzyFileSearchResult] | None:
+        """None when it would take a wait, a folder's reading or much work."""
+        if len(query) > _FEW_CHARACTERS or not self._lock.acquire(blocking=False):
+            return None
+        try:
+            tree, ranking = self._tree, self._ranking
+            if ranking and ranking.size <= _FEW_ENTRIES and len(tree.folders) <= _FEW_FOLDERS and tree.is_current():
+                return ranking.best(given, query)
+            return None
+        finally:
+            self._lock.release()
 
     def search(self, given: str, query: str, abandoned: threading.Event) -> list[FuzzyFileSearchResult]:
         with self._lock:
@@ -52,7 +66,9 @@ class Finder:
         try:
             for given in dict.fromkeys(roots):
                 root = self._keep(os.path.abspath(given))
-                found += await loop.run_in_executor(self._threads, root.search, given, query, abandoned)
+                if len(roots) > 1 or (best := root.search_at_once(given, query)) is None:
+                    best = await loop.run_in_executor(self._threads, root.search, given, query, abandoned)
+                found += best
         finally:
             abandoned.set()
         return in_order(found)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -44,12 +45,12 @@ class Ranking:
     def __init__(self, tree: Tree) -> None:
         self._folders: list[tuple[str, list[str], list[str]]] = []
         self._starts: list[int] = []
-        count = 0
+        self.size = 0
         for folder in tree.folders:
             if folder.files or folder.subfolders:
                 place = folder.path[len(tree.root) :]
-                self._starts.append(count)
-                count += len(folder.files) + len(folder.subfolders)
+                self._starts.append(self.size)
+                self.size += len(folder.files) + len(folder.subfolders)
                 self._folders.append((place, folder.files, folder.subfolders))
         self._plain_names = _all_plain(["\0".join(files + subfolders) for _, files, subfolders in self._folders])
         self._names = Haystacks()
@@ -78,41 +79,41 @@ class Ranking:
             stems = Matcher(f"{words[0]}.", casing="ignore", matching="prefix", max_items=MAX_RESULTS)
             least = min(scores.values())
             scores = {match.index: least for match in stems.match_list(self._names)} | scores
-        found = [self._result(root, index, score) for index, score in scores.items()]
-        typed = " ".join(words).lower()
-        for each in found:
-            name = _plain(each["file_name"]).lower()
-            if name == typed or name.rpartition(".")[0] == typed:
-                each["score"] += _WHOLE_NAME
-        found = in_order(found)
-        for each in found:
-            each["indices"] = _indices(matcher, each)
+        found = in_order(self._results(root, scores, " ".join(words).lower()))
+        _mark_matches(matcher, found)
         return found
 
-    def _result(self, root: str, index: int, score: int) -> FuzzyFileSearchResult:
-        at = bisect.bisect(self._starts, index) - 1
-        (place, files, subfolders), offset = self._folders[at], index - self._starts[at]
-        name = files[offset] if offset < len(files) else subfolders[offset - len(files)]
-        return {
-            "root": root,
-            "path": place + name,
-            "match_type": "file" if offset < len(files) else "directory",
-            "file_name": name,
-            "score": score,
-            "indices": None,
-        }
+    def _results(self, root: str, scores: dict[int, int], typed: str) -> list[FuzzyFileSearchResult]:
+        results: list[FuzzyFileSearchResult] = []
+        for index, score in scores.items():
+            at = bisect.bisect(self._starts, index) - 1
+            (place, files, subfolders), offset = self._folders[at], index - self._starts[at]
+            name = files[offset] if offset < len(files) else subfolders[offset - len(files)]
+            plain = _plain(name).lower()
+            results.append(
+                {
+                    "root": root,
+                    "path": place + name,
+                    "match_type": "file" if offset < len(files) else "directory",
+                    "file_name": name,
+                    "score": score + _WHOLE_NAME if typed in (plain, plain.rpartition(".")[0]) else score,
+                    "indices": [],
+                }
+            )
+        return results
 
 
 def in_order(found: list[FuzzyFileSearchResult]) -> list[FuzzyFileSearchResult]:
     return sorted(found, key=lambda each: (-each["score"], len(each["path"]), each["path"]))[:MAX_RESULTS]
 
 
-def _indices(matcher: Matcher, result: FuzzyFileSearchResult) -> list[int]:
-    """The matched characters of the path. The matcher counts the bytes of its plain form."""
-    path = result["path"]
-    start = len(path) - len(result["file_name"]) if result["score"] >= _IN_THE_NAME else 0
-    offsets = [offset for match in matcher.match_list_indices([_plain(path[start:])]) for offset in match.indices]
-    if path.isascii():
-        return sorted({start + offset for offset in offsets})
-    owners = [index for index, char in enumerate(path[start:], start) for _ in _plain(char).encode()]
-    return sorted({owners[offset] for offset in offsets})
+def _mark_matches(matcher: Matcher, found: list[FuzzyFileSearchResult]) -> None:
+    """Gives each result the matched characters of its path. The matcher counts the bytes of the plain form."""
+    texts = [each["file_name" if each["score"] >= _IN_THE_NAME else "path"] for each in found]
+    plains = [*map(_plain, texts)]
+    for match in matcher.match_list_indices(plains):
+        result, text, plain = found[match.index], texts[match.index], plains[match.index]
+        owners: Sequence[int] = range(len(result["path"]) - len(text), len(result["path"]))
+        if len(plain) != len(text) or not plain.isascii():
+            owners = [index for index, char in zip(owners, text, strict=True) for _ in _plain(char).encode()]
+        result["indices"] = sorted(set(map(owners.__getitem__, match.indices)))

@@ -63,8 +63,9 @@ class Folder:
         self.stamps[path] = (0, 0, 0, 0) if current and abs(time.time_ns() - current[3]) < _CLOCK_STEP_NS else current
         return current
 
-    def read(self) -> None:
-        self.stamps = {}
+    def read(self) -> bool:
+        """Whether its entries are news. They are not after an editor has saved a file by renaming."""
+        before, self.stamps = (self.files, self.subfolders) if self.stamps else None, {}
         self.note(self.path)
         files: list[str] = []
         subfolders: list[str] = []
@@ -100,6 +101,7 @@ class Folder:
         self.files, self.subfolders = files, subfolders
         known = self.children if self.in_git == was_in_git else {}
         self.children = {name: known.get(name) or Folder(f"{self.path}{name}/", self) for name in self.subfolders}
+        return before != (files, subfolders)
 
     def _leads_elsewhere(self, link: str) -> bool:
         """True for a link to a folder, unless following it would go round in a circle."""
@@ -139,17 +141,23 @@ class Tree:
         self._top: Folder | None = None
         self._outer_stamps: dict[str, Stamp] = {}
 
+    def is_current(self) -> bool:
+        if not self.folders or _changed(self._outer_stamps):
+            return False
+        return not any(_changed(folder.stamps) for folder in self.folders)
+
     def refresh(self, abandoned: Callable[[], bool]) -> bool:
         """Whether anything changed. `folders` has the shallow ones first."""
+        if self.is_current():
+            return False
         if self._top is None or _changed(self._outer_stamps):
             self._top = Folder(self.root, self._outer_folders())
-        elif self.folders and not any(_changed(folder.stamps) for folder in self.folders):
-            return False
+        changed = not self.folders
         self.folders, folders, count, due = [], [], 0, deque([self._top])
         while due and not abandoned():
             folder = due.popleft()
             if not folder.stamps or _changed(folder.stamps):
-                folder.read()
+                changed |= folder.read()
             folders.append(folder)
             due += folder.children.values()
             count += len(folder.files) + len(folder.subfolders)
@@ -158,7 +166,7 @@ class Tree:
                 limit = f"{MAX_ENTRIES:,} files and folders" if count > MAX_ENTRIES else f"{MAX_FOLDERS:,} folders"
                 raise RpcError(f"cannot search {self.root}: it holds more than {limit}")
         self.folders = [] if due else folders
-        return True
+        return changed
 
     def _outer_folders(self) -> Folder | None:
         """The ignore files above the root count too, from the top of its repository down."""

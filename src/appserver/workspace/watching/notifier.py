@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # Takes the spot, the entry that changed ("" for the spot itself), and whether something came or went.
 Listener = Callable[["Spot", str, bool], None]
+# A large tree is added in steps, between which requests are served.
+_SPOTS_AT_ONCE = 64
 
 
 def _open_source(loop: asyncio.AbstractEventLoop, report: Report) -> Source:
@@ -37,27 +39,33 @@ class Notifier:
             if self._source is None:
                 self._source = await asyncio.to_thread(_open_source, asyncio.get_running_loop(), self._report)
 
-    def listen(self, listener: Listener, spots: Iterable[Spot]) -> None:
+    async def listen(self, listener: Listener, spots: Iterable[Spot]) -> None:
         """Replaces the listener's spots. A spot stays with the inode that its path leads to now."""
+        held, new = self._held.setdefault(listener, set()), set()
+        for count, spot in enumerate(spots, 1):
+            if self._source and (key := self._source.add(spot)):
+                new.add((key, spot))
+                held.add((key, spot))
+                self._listeners.setdefault(key, {}).setdefault(_folded(spot.entry), set()).add((listener, spot))
+            if not count % _SPOTS_AT_ONCE:
+                await asyncio.sleep(0)
+        self._held[listener] = new
+        self._drop(listener, held - new)
+
+    def forget(self, listener: Listener) -> None:
+        self._drop(listener, self._held.pop(listener, ()))
+
+    def _drop(self, listener: Listener, held: Iterable[tuple[Hashable, Spot]]) -> None:
         if (source := self._source) is None:
             return
-        old, new = self._held.pop(listener, set()), set()
-        try:
-            for spot in spots:
-                if key := source.add(spot):
-                    new.add((key, spot))
-                    self._listeners.setdefault(key, {}).setdefault(_folded(spot.entry), set()).add((listener, spot))
-        finally:
-            if new:
-                self._held[listener] = new
-            for key, spot in old - new:
-                by_entry, entry = self._listeners[key], _folded(spot.entry)
-                by_entry[entry].remove((listener, spot))
-                if not by_entry[entry]:
-                    del by_entry[entry]
-                if not by_entry:
-                    del self._listeners[key]
-                    source.remove(key)
+        for key, spot in held:
+            by_entry, entry = self._listeners[key], _folded(spot.entry)
+            by_entry[entry].remove((listener, spot))
+            if not by_entry[entry]:
+                del by_entry[entry]
+            if not by_entry:
+                del self._listeners[key]
+                source.remove(key)
         source.commit()
 
     def _report(self, key: Hashable | None, name: str, replaced: bool) -> None:
