@@ -53,3 +53,12 @@ def test_a_photograph_stays_upright():
 def test_scaling_keeps_the_colours(mode, grey):
     fitted = opened(images.from_url(url(saved(Image.new(mode, (4096, 8), grey)))))
     assert fitted.getpixel((0, 0)) == (128, 128, 128, 255)
+
+
+def test_scaling_keeps_every_band_in_place_and_what_is_transparent():
+    tall = Image.new("P", (10, 6145))
+    tall.putpalette([255, 0, 0, 0, 0, 255])
+    tall.paste(1, (0, 3000, 10, 6145))
+    fitted = opened(images.from_url(url(saved(tall, transparency=0))))
+    column = [fitted.getpixel((0, row)) for row in range(2048)]
+    assert ({pixel[3] for pixel in column[:990]}, {*column[1010:]}) == ({0}, {(0, 0, 255, 255)})

@@ -14,6 +14,7 @@ MAX_SIDE = 2048
 # Anthropic takes 5 MiB of base64, and others take more.
 MAX_SENT_BYTES = (5 << 20) * 3 // 4
 _MAX_NOTES = 1000
+_BAND_ROWS = 64
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -54,15 +55,29 @@ def fitted(data: bytes, name: str, detail: str | None) -> str:
         raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image") from None
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"{name} cannot be decoded: {error}") from None
+    except MemoryError:
+        raise ValueError(f"{name} has too many pixels for the memory that is left") from None
     return f"data:image/{kind.lower()};base64,{pybase64.b64encode_as_string(data)}"
 
 
+def _reduced(source: Image.Image, factor: int) -> Image.Image:
+    """In RGBA. It goes band by band, since each whole copy of a large picture would take hundreds of megabytes."""
+    (width, height), rows = source.size, factor * _BAND_ROWS
+    image = Image.new("RGBA", (-(-width // factor), -(-height // factor)))
+    for top in range(0, height, rows):
+        band = source.crop((0, top, width, min(top + rows, height)))
+        if band.mode == "I;16":
+            band = band.point(lambda level: level / 256)
+        band = band.convert("RGBA")
+        image.paste(band.reduce(factor), (0, top // factor))
+    image.info = band.info
+    return image
+
+
 def _redrawn(source: Image.Image, side: int) -> tuple[str, bytes]:
-    image = ImageOps.exif_transpose(source)
-    if image.mode == "I;16":
-        image = image.point(lambda level: level / 256)
-    image = image.convert("RGBA")
+    image = _reduced(source, max(source.size) // side or 1)
     image.thumbnail((side, side))
+    ImageOps.exif_transpose(image, in_place=True)
     # Phones save JPEG with more frames, which is called MPO.
     if source.format not in ("JPEG", "MPO"):
         image.save(lossless := io.BytesIO(), "PNG")

@@ -7,6 +7,7 @@ import base64
 import contextlib
 import hashlib
 import os
+from collections.abc import AsyncIterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -21,6 +22,7 @@ from appserver.extensions.mcp.spec import Json, McpError, ServerSpec
 from appserver.runtime.app import user_agent
 from appserver.runtime.clock import now_ms
 from appserver.runtime.files import locked
+from appserver.runtime.http import MAX_BODY_BYTES
 from appserver.runtime.trust import with_added_certificates
 
 if TYPE_CHECKING:
@@ -51,8 +53,25 @@ async def new_client(headers: dict[str, str] | None = None, auth: httpx2.Auth | 
     """The SDK takes no other kind of client. Building one reads certificates and imports modules."""
     all_headers = {"user-agent": user_agent("appserver"), **(headers or {})}
     return await asyncio.to_thread(
-        lambda: httpx2.AsyncClient(headers=all_headers, auth=auth, verify=_trust(), timeout=30)
+        lambda: httpx2.AsyncClient(
+            headers=all_headers, auth=auth, verify=_trust(), timeout=30, event_hooks={"response": [_limit_body]}
+        )
     )
+
+
+async def _limit_body(response: httpx2.Response) -> None:
+    """The SDK limits an event, but reads any other body whole."""
+
+    async def limited(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in unlimited(chunk_size):
+            if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                raise McpError(f"the response is larger than {MAX_BODY_BYTES >> 20} MiB")
+            yield chunk
+
+    if response.is_error or not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        unlimited = response.aiter_bytes
+        response.aiter_bytes = limited  # type: ignore[method-assign, assignment]
 
 
 async def discover(client: httpx2.AsyncClient, spec: ServerSpec) -> Authority | None:
