@@ -4,6 +4,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import call, fail, patch, respond, shell, stall, text
+from support.limits import Capped
 from support.mcp_setup import TINY, mcp_items, stdio
 
 STARTED, COMPLETED = "item/autoApprovalReview/started", "item/autoApprovalReview/completed"
@@ -156,7 +157,8 @@ async def test_typing_into_an_approved_command_and_wider_permissions_are_reviewe
 @pytest.mark.differs("our own limit")
 async def test_an_action_too_large_to_read_is_denied_unasked(rig, server, model):
     model.will(respond(patch(f"*** Add File: {rig.root}/new\n+{'x' * 200_000}")))
-    await server.turn(await reviewed(server))
+    with Capped(server).quickly():
+        await server.turn(await reviewed(server))
     assert (statuses(server), len(model.requests), (rig.root / "new").exists()) == (["denied"], 2, False)
 
 

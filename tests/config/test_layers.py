@@ -6,6 +6,7 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing.model import HttpReply
+from support.limits import Capped
 
 
 def trust(path, level="trusted"):
@@ -143,8 +144,7 @@ async def test_files_past_the_limits_are_refused(rig, server):
         ('model = "é"'.encode("utf-16"), "not UTF-8"),
     ):
         path.write_bytes(content)
-        with pytest.raises(RpcError, match=problem):
-            await server("config/read", {})
+        await Capped(server).refuses(problem, server("config/read", {}))
     path.unlink()
     os.mkfifo(path)
     with pytest.raises(RpcError, match="not a regular file"):

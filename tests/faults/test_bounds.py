@@ -1,17 +1,21 @@
 """The stated limits that cut or skip what is past them, and go on. Each is met under the cap on memory."""
 
 import asyncio
+import base64
 import contextlib
 import fcntl
+import io
 import json
 import zipfile
 from urllib.parse import urlsplit
+
+from PIL import Image
 
 from appserver.testing import call, respond, shell, stall, text
 from support.commands import until
 from support.events import events, reaches, subscribe
 from support.hook_setup import command, group, runs, with_hooks
-from support.limits import MARKS, Capped, huge
+from support.limits import MARKS, Capped, black_png, huge
 from support.mcp_setup import TINY, stdio
 from support.plugins import marketplace, skill, write
 from support.turns import ended, offered, prompt, said
@@ -71,6 +75,43 @@ async def test_what_a_sub_agent_is_given_and_may_start(server, model, capped):
     await until(lambda: len(server.events("turn/completed")) >= 3, seconds=60)
     may_spawn = {('"go"' in prompt(each), "multi_agent_v1" in offered(each)) for each in model.requests}
     assert may_spawn == {(True, True), (False, False)}
+
+
+async def test_sub_agents_at_once(server, model, capped):
+    model.will(respond(*(call("spawn_agent", {"message": "the task"}, "multi_agent_v1") for _ in range(7))))
+    with capped.quickly():
+        turn = await server.turn(await server.thread())
+    spawned = [item["receiverThreadIds"] for item in turn["items"] if item.get("tool") == "spawnAgent"]
+    assert sum(map(len, spawned)) == 6
+
+
+async def test_what_the_model_reads_of_a_command_by_default(server, model, capped):
+    model.will(respond(shell("head -c 500000 /dev/zero | tr '\\0' '~'", yield_time_ms=30_000)))
+    with capped.quickly():
+        await server.turn(await server.thread())
+    assert 39_000 < model.tool_outputs()[-1].count("~") <= 4 * 10_000
+
+
+async def test_a_small_file_of_nearly_the_most_pixels(rig, server, model, capped):
+    path = rig.cwd / "a.png"
+    path.write_bytes(black_png(13_000))
+    with capped.quickly():
+        await server.turn(await server.thread(), [{"type": "localImage", "path": str(path)}])
+    [url] = (part["image_url"] for part in model.requests[-1]["input"][-1]["content"] if "image_url" in part)
+    assert Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).size == (2048, 2048)
+
+
+async def test_a_client_that_falls_far_behind_an_ephemeral_thread(rig, model):
+    listening = await rig.listen()
+    fast, slow = await rig.connect(listening.url), await rig.connect(listening.url)
+    await subscribe(slow, thread := await fast.thread(ephemeral=True))
+    slow.link.socket.transport.pause_reading()
+    model.will(respond(text(*["~" * 2**20] * 8)), respond(*(text("a") for _ in range(4000))))
+    with Capped(listening).quickly():
+        await fast.turn(thread)
+        await fast.turn(thread)
+    slow.link.socket.transport.resume_reading()
+    assert "too far behind" in (await slow.event("warning"))["message"]
 
 
 async def test_skills(rig, server, model, capped):
@@ -213,7 +254,7 @@ async def test_sessions_to_import(rig, server, model, capped):
 
 
 async def test_a_handshake_that_is_too_long_or_never_ends(rig):
-    address = urlsplit(url := (await rig.listen()).url)
+    address = urlsplit(url := (listening := await rig.listen()).url)
 
     async def answer(request):
         reader, writer = await asyncio.open_connection(address.hostname, address.port)
@@ -224,6 +265,7 @@ async def test_a_handshake_that_is_too_long_or_never_ends(rig):
     def probe(kibibytes):
         return "GET /readyz HTTP/1.1\r\nHost: a\r\n" + f"Padding: {'x' * 1013}\r\n" * kibibytes
 
-    fitting, *refused = await asyncio.gather(*map(answer, [probe(60) + "\r\n", probe(65) + "\r\n", probe(0)]))
+    with Capped(listening).quickly():
+        fitting, *refused = await asyncio.gather(*map(answer, [probe(60) + "\r\n", probe(65) + "\r\n", probe(0)]))
     assert (fitting, any(refused)) == (b"HTTP/1.1 200", False)
     assert await (await rig.connect(url)).thread()

@@ -7,11 +7,11 @@ import tarfile
 
 import pytest
 
-from appserver.testing import call, respond
+from appserver.testing import HttpReply, call, respond
 from support.chatgpt import HostedApps, app_tool
 from support.limits import MARKS, MEMORY_CAP, Capped, huge
-from support.mcp_setup import TINY, mcp_items, stdio
-from support.plugins import HOOKS, marketplace, plugin_files, skill, write
+from support.mcp_setup import TINY, mcp_items, stdio, use
+from support.plugins import HOOKS, marketplace, plugin_files, skill, stand_in, write
 
 pytestmark = MARKS
 FOR_DEMO = {"remoteMarketplaceName": "openai-curated-remote", "pluginName": "plugins~demo"}
@@ -102,3 +102,32 @@ async def test_a_long_result_is_cut_in_history(rig, model):
     with capped.quickly():
         [item] = mcp_items(await server.turn(await server.thread()))
     assert 1 << 19 < len(item["result"]["content"][0]["text"]) < (1 << 20) + 1000
+
+
+@pytest.mark.parametrize("kind", ["text/event-stream", "application/json"])
+async def test_an_mcp_servers_answer_over_http(rig, model, kind):
+    def answer(request):
+        if "id" not in (asked := request.json):
+            return HttpReply(b"", 202, {})
+        if asked["method"] == "tools/call":
+            packed = gzip.compress(b"data: ") + gzip.compress(b"x" * 2**24) * 80
+            return HttpReply(packed, headers={"content-type": kind, "content-encoding": "gzip"})
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+        known = asked["method"] == "initialize"
+        outcome = {"result": hello} if known else {"error": {"code": -32601, "message": "unknown"}}
+        return HttpReply.of_json({"jsonrpc": "2.0", "id": asked["id"], **outcome})
+
+    model.routes["POST /mcp"] = answer
+    rig.configure(tables=f'[mcp_servers.s]\nurl = "{model.url}/mcp"\nrequired = true')
+    thread = await (server := await rig.start()).thread()
+    await Capped(server).refuses("64 MiB|67108864", use(server, thread, "say"))
+
+
+async def test_an_npm_package(rig):
+    capped = Capped(await rig.start(env=stand_in(rig, "npm", f"ln {rig.root}/packed demo.tgz")))
+    shop = marketplace(rig.user, {"name": "demo", "source": {"source": "npm", "package": "demo"}})
+    named = {"marketplacePath": shop, "pluginName": "demo"}
+    (rig.root / "packed").write_bytes(gzip.compress(header("big", 2 * MEMORY_CAP)))
+    await capped.refuses("250 MiB", capped.server("plugin/install", named))
+    huge(rig.root / "packed")
+    await capped.refuses(" 50 MiB", capped.server("plugin/install", named))

@@ -5,9 +5,7 @@ import gzip
 import json
 import os
 import shutil
-import struct
 import tempfile
-import zlib
 from pathlib import Path
 
 import pytest
@@ -17,7 +15,7 @@ from appserver.testing import HttpReply, patch, respond, shell, text
 from support.commands import until
 from support.faults import attempt
 from support.hook_setup import command, group, with_hooks
-from support.limits import MARKS, MEMORY_CAP, Capped, huge
+from support.limits import MARKS, MEMORY_CAP, Capped, black_png, huge
 from support.mcp_setup import TINY, stdio, use
 from support.plugins import HOOKS, MANIFEST, commit, git, marketplace, run, skill, write
 from support.turns import said
@@ -47,6 +45,7 @@ REQUESTS = [
     ("thread/realtime/list", {"limit": 501}, "500"),
     ("thread/prepareApprovedPlan", {"markdown": "x" * 600_000}, "too large"),
     ("project/create", PROJECT | {"idempotencyKey": "x" * 513}, "512"),
+    ("project/create", PROJECT | {"name": "x" * (2**20 + 1)}, "1048576|4096"),
     ("project/create", PROJECT | {"metadata": {"a": "x" * 2**20}}, "1048576"),
     ("fuzzyFileSearch", {"query": "x" * 1025, "roots": ["."]}, "1024"),
     ("fuzzyFileSearch", {"query": "x", "roots": list(map(str, range(257)))}, "256"),
@@ -72,6 +71,17 @@ async def test_requests(server, capped):
     await server.wait(lambda message: "4096" in message.get("error", {}).get("message", ""))
 
 
+async def test_open_requests(server, capped):
+    wait = {"command": ["sleep", "600"], "processId": "a", "streamStdin": True, "disableTimeout": True}
+    server.send("command/exec", wait)
+    # Nothing reads this, so the writes behind it stay open.
+    for data in ("A" * 2**22, *["AAAA"] * 4094):
+        server.send("command/exec/write", {"processId": "a", "deltaBase64": data})
+    with capped.quickly(), pytest.raises(RpcError) as refusal:
+        await server("command/exec/write", {"processId": "a", "deltaBase64": "AAAA"})
+    assert [refusal.value.code] == [each["error"]["code"] for each in server.log if "error" in each] == [-32001]
+
+
 async def test_counts(rig, server, model, capped):
     model.will(HttpReply(b"", rest=server.process.wait))
     await server.begin(thread := await server.thread())
@@ -93,12 +103,14 @@ async def test_files_that_a_turn_reads(rig, server, model, capped):
     await capped.names("64 MiB", model_hears(server, model, prompt=[{"type": "localImage", "path": big}]))
     await capped.names("64 MiB", model_hears(server, model, respond(patch("*** Update File: big\n@@\n-a\n+b"))))
     await capped.names("130000 bytes", model_hears(server, model, respond(shell(": " + "x" * 130_000))))
-    for path in (rig.cwd / "AGENTS.md", rig.home / "AGENTS.md"):
+    for path, size in ((rig.cwd / "AGENTS.md", 32 << 10), (rig.home / "AGENTS.md", 1 << 20)):
+        path.write_text("x" * size)
         huge(path)
-        await capped.names(str(path), model_hears(server, model))
+        await capped.names(f"{size} bytes of {path}", model_hears(server, model))
         path.unlink()
     loops = f"a = {['a'] * 200}\nfor b in a:\n for c in a:\n  for d in a:\n   e = d"
-    for rules, limit in ((loops, "1000000 steps"), ('a = "a"\n' + "a = a + a\n" * 40, "longer than 100000")):
+    doubled = [(f"a = {first}\n" + "a = a + a\n" * 40, "longer than 100000") for first in ('"a"', '["a"]')]
+    for rules, limit in ((loops, "1000000 steps"), *doubled):
         write(rig.home, {"rules/a.rules": rules})
         await capped.names(limit, model_hears(server, model, respond(shell("true"))))
     huge(rig.home / "rules/a.rules")
@@ -108,18 +120,18 @@ async def test_files_that_a_turn_reads(rig, server, model, capped):
 
 
 @pytest.mark.parametrize(
-    ("name", "setting"),
+    ("name", "setting", "limit"),
     [
-        ("home/auth.json", ""),
-        ("home/agents/a.toml", ""),
-        ("home/hooks.json", ""),
-        ("home/a", 'model_instructions_file = "a"'),
-        ("home/a", 'model_catalog_json = "{path}"'),
-        ("work/.git/HEAD", ""),
-        ("work/.gitignore", ""),
+        ("home/auth.json", "", "16 MiB"),
+        ("home/agents/a.toml", "", "16 MiB"),
+        ("home/hooks.json", "", "16 MiB"),
+        ("home/a", 'model_instructions_file = "a"', "16 MiB"),
+        ("home/a", 'model_catalog_json = "{path}"', "16 MiB"),
+        ("work/.git/HEAD", "", None),
+        ("work/.gitignore", "", None),
     ],
 )
-async def test_no_other_file_is_read_without_end(rig, model, name, setting):
+async def test_no_other_file_is_read_without_end(rig, model, name, setting, limit):
     rig.configure(setting.format(path=huge(rig.root / name)))
     capped = Capped(server := await rig.start())
     # The rig fails the test on the traceback of a MemoryError.
@@ -128,13 +140,15 @@ async def test_no_other_file_is_read_without_end(rig, model, name, setting):
             await attempt(server, method, {"query": "a", "roots": [server.cwd]})
         with contextlib.suppress(RpcError):
             await server.turn(await server.thread())
+    if limit:
+        assert limit in str(server.log) + (rig.root / "stderr.log").read_text()
 
 
 async def test_skills_and_plugins(rig, server, capped):
     skills = rig.home / "skills"
     huge(skills / "big/SKILL.md")
     write(skills, {"name/SKILL.md": skill("x" * 65), "header/SKILL.md": skill("a", "[" * 70_000)})
-    for limit in ("16 MiB", "64 characters", "header/SKILL.md"):
+    for limit in ("16 MiB", "64 characters", "65536"):
         await capped.names(limit, server("skills/list", {}))
     shop, demo = marketplace(rig.user, "demo"), rig.user / "plugins/demo"
     named = {"marketplacePath": shop, "pluginName": "demo"}
@@ -177,11 +191,7 @@ async def test_a_list_of_models(rig, model, padding):
 
 
 async def test_a_small_file_of_too_many_pixels(rig, server, model, capped):
-    header = b"IHDR" + struct.pack(">II5B", 20_000, 20_000, 8, 6, 0, 0, 0)
-    chunks = [
-        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in (header, b"IDAT")
-    ]
-    path = write(rig.cwd, {"a.png": b"\x89PNG\r\n\x1a\n" + b"".join(chunks)}) / "a.png"
+    (path := rig.cwd / "a.png").write_bytes(black_png(13_400, rows=0))
     await capped.names("pixels", model_hears(server, model, prompt=[{"type": "localImage", "path": str(path)}]))
 
 

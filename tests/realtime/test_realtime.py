@@ -302,9 +302,8 @@ async def test_too_much_audio_is_refused(server, api):
     def append(size):
         return server("thread/realtime/appendAudio", {"threadId": thread, "audio": AUDIO | {"data": "A" * size}})
 
-    with pytest.raises(RpcError, match="15 MiB"):
-        await append(15 * 2**20 + 4)
-    with pytest.raises(RpcError, match="not keeping up") as refusal:
+    await (capped := Capped(server)).refuses("15 MiB", append(15 * 2**20 + 4))
+    with capped.quickly(), pytest.raises(RpcError, match="not keeping up") as refusal:
         for _ in range(16):
             await append(2**23)
     assert refusal.value.code == -32001

@@ -2,6 +2,7 @@ import orjson
 import pytest
 
 from appserver.protocol.errors import RpcError
+from support.limits import Capped
 
 HELLO = {"clientInfo": {"name": "my-ide", "version": "1"}}
 
@@ -85,10 +86,11 @@ async def test_the_connection_outlives_bad_lines(server):
 @pytest.mark.differs("our limit")
 async def test_a_line_over_the_limit_is_refused_without_being_kept(server):
     since = len(server.log)
-    for _ in range(600):
-        server.write(bytes(1 << 20))
-        await server.process.stdin.drain()
-    assert "256 MiB" in (await server.wait(lambda message: "error" in message, since))["error"]["message"]
+    with Capped(server).quickly():
+        for _ in range(600):
+            server.write(bytes(1 << 20))
+            await server.process.stdin.drain()
+        assert "256 MiB" in (await server.wait(lambda message: "error" in message, since))["error"]["message"]
     server.write(b"\n")
     assert (await server("server/diagnostics", {}))["process"]["residentMemoryBytes"] < 400 << 20
 

@@ -9,6 +9,7 @@ import pytest
 
 from appserver.testing import respond, stall, text
 from appserver.testing.rig import APPSERVER
+from support.limits import cap_memory
 
 pytestmark = pytest.mark.differs("how our process reads, writes and ends")
 
@@ -75,6 +76,7 @@ async def test_a_slow_reader_slows_the_server_and_loses_nothing(rig):
     process = await asyncio.create_subprocess_exec(
         *APPSERVER, "--stdio", env=rig.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, limit=1 << 20
     )
+    cap_memory(process)
     process.stdin.write(requests(*[("mock/experimentalMethod", {"value": "x" * 100_000})] * 600) + b"\n")
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(process.stdin.drain(), 1.5)

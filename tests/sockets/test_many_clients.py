@@ -1,11 +1,14 @@
 import asyncio
+import contextlib
 import os
 
 import pytest
+from websockets.exceptions import ConnectionClosed
 
 from appserver.client.links import SocketLink
 from appserver.protocol.errors import RpcError
 from appserver.testing import Driver, respond, shell, stall, text
+from support.limits import Capped
 
 APPROVAL = "item/commandExecution/requestApproval"
 
@@ -108,9 +111,10 @@ async def test_a_client_that_pauses_loses_nothing_and_holds_up_nobody(rig, url, 
 
 
 @pytest.mark.differs("Codex's buffer counts messages")
-async def test_a_client_that_overflows_is_disconnected(rig, url, model):
-    slow, fast, thread = await two_on_one_thread(rig, url)
-    last = await flood(model, fast, thread, 100)
+async def test_a_client_that_overflows_is_disconnected(rig, model):
+    slow, fast, thread = await two_on_one_thread(rig, (listening := await rig.listen()).url)
+    with Capped(listening).quickly():
+        last = await flood(model, fast, thread, 100)
     slow.link.socket.transport.resume_reading()
     with pytest.raises(EOFError):
         await slow.wait(lambda message: is_end_of(last, message))
@@ -145,12 +149,18 @@ async def test_a_client_s_processes_and_watches_are_its_own(rig, url):
 
 
 @pytest.mark.differs("Codex ignores what it cannot parse, and has another limit")
-async def test_bad_messages_cost_only_their_sender(rig, url):
+async def test_bad_messages_cost_only_their_sender(rig):
+    url = (listening := await rig.listen()).url
     bad, good = await rig.connect(url), await rig.connect(url)
     bad.write(b"\xff not json\n")
     assert (await bad.wait(lambda message: "error" in message))["error"]["code"] == -32700
-    bad.link.socket.transport.write(b"\x81\xff" + (257 << 20).to_bytes(8) + b"mask")
-    await asyncio.wait_for(bad.link.socket.wait_closed(), 30)
+    fragmented = await rig.connect(url)
+    with Capped(listening).quickly():
+        bad.link.socket.transport.write(b"\x81\xff" + (257 << 20).to_bytes(8) + b"mask")
+        with contextlib.suppress(ConnectionClosed):
+            await fragmented.link.socket.send([bytes(1 << 20)] * 257)
+        for client in (bad, fragmented):
+            await asyncio.wait_for(client.link.socket.wait_closed(), 30)
     assert bad.link.socket.close_code == 1009
     assert (await good.turn(await good.thread()))["status"] == "completed"
 

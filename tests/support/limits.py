@@ -3,7 +3,9 @@
 import contextlib
 import os
 import resource
+import struct
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -15,14 +17,21 @@ MEMORY_CAP = 1 << 30
 CPU_SECONDS = 5
 
 
+def cap_memory(process):
+    if sys.platform == "linux":
+        resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+
 class Capped:
     """A server that cannot take much memory. Time is its CPU time, which a busy machine does not stretch."""
 
     def __init__(self, server):
         self.server = server
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        cap_memory(server.process)
 
     def _spent(self):
+        if sys.platform != "linux":
+            return 0
         fields = Path(f"/proc/{self.server.process.pid}/stat").read_text().rpartition(") ")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
@@ -50,3 +59,12 @@ def huge(path):
     with path.open("ab") as file:
         file.truncate(8 * MEMORY_CAP)
     return str(path)
+
+
+def black_png(side, rows=None):
+    """A square in RGB. A refusal of its size needs none of its rows."""
+    packer, row = zlib.compressobj(1), bytes(1 + 3 * side)
+    pixels = b"".join(packer.compress(row) for _ in range(side if rows is None else rows)) + packer.flush()
+    chunks = b"IHDR" + struct.pack(">II5B", side, side, 8, 2, 0, 0, 0), b"IDAT" + pixels, b"IEND"
+    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

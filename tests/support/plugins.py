@@ -102,3 +102,9 @@ def seen_by_model(model):
     """The text of the last request's messages."""
     messages = [item for item in model.requests[-1]["input"] if item.get("type") == "message"]
     return [part["text"] for item in messages for part in item["content"] if "text" in part]
+
+
+def stand_in(rig, program, script):
+    """The environment in which a shell script takes the place of a program."""
+    (write(rig.root / "bin", {program: f"#!/bin/sh\n{script}"}) / program).chmod(0o755)
+    return {"PATH": f"{rig.root}/bin:{rig.env['PATH']}"}
