@@ -39,15 +39,15 @@ def _delete(path: str) -> None:
 
 
 @contextlib.contextmanager
-def stage_in(parent: str) -> Iterator[str]:
-    """A scratch folder in `parent`, so that what is built there can be renamed into place. It blocks."""
+def stage_in(parent: str, mode: int = 0o700) -> Iterator[str]:
+    """A scratch folder in `parent`, so that it or what is built there can be renamed into place. It blocks."""
     os.makedirs(parent, exist_ok=True)
     for name in os.listdir(parent):
         with contextlib.suppress(OSError):
             path = f"{parent}/{name}"
             if name.startswith(STAGE_PREFIX) and os.lstat(path).st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 _delete(path)
-    os.mkdir(stage := _stage_path(parent), 0o700)
+    os.mkdir(stage := _stage_path(parent), mode)
     try:
         yield stage
     finally:
@@ -119,7 +119,7 @@ def move_in(staged: str, target: str, before: Callable[[], object] | None = None
 
 
 def swap_in(staged: str, target: str, before: Callable[[], object] | None = None) -> None:
-    """Like `move_in`, but what was at `target` ends up in the stage."""
+    """Like `move_in`, but what was at `target` ends up at `staged`."""
     try:
         move_in(staged, target, before)
     except OSError as error:
@@ -134,6 +134,7 @@ def swap_in(staged: str, target: str, before: Callable[[], object] | None = None
             except OSError:
                 os.rename(old, target)
                 raise
+            os.rename(old, staged)
         sync_dir(os.path.dirname(target))
 
 

@@ -45,7 +45,6 @@ async def store(
     target = plugin_id.versions_folder(home)
 
     def build(versions: str) -> None:
-        os.mkdir(versions)
         copy_tree(manifest.root, root := f"{versions}/{version}")
         if not manifest.path:
             write_inside(root, MANIFESTS[0], orjson.dumps(manifest.fields, option=orjson.OPT_INDENT_2))
@@ -59,8 +58,8 @@ async def store(
         swap_in(versions, target, before_swap)
 
     def build_in_stage() -> None:
-        with stage_in(f"{home}/plugins") as stage:
-            build(f"{stage}/versions")
+        with stage_in(f"{home}/plugins", 0o777) as stage:
+            build(stage)
 
     await asyncio.to_thread(build_in_stage)
     return f"{target}/{version}"
