@@ -16,12 +16,12 @@ from pathlib import Path
 import uvloop
 
 from appserver.testing import Rig
-from benchmarks import chart, command_line, core, health, thread_tours, workspace_tours
+from benchmarks import chart, command_line, core, device_keys, health, thread_tours, workspace_tours
 from benchmarks.run import CODEX, OURS, Run
 
 GROUPS = {
     "core": core.WORKLOADS,
-    "methods": thread_tours.WORKLOADS + workspace_tours.WORKLOADS,
+    "methods": thread_tours.WORKLOADS + workspace_tours.WORKLOADS + device_keys.WORKLOADS,
     "cli": command_line.WORKLOADS,
     "health": health.WORKLOADS,
 }

@@ -9,7 +9,8 @@ import sys
 from appserver.config.home_env import load_home_env
 
 
-def main() -> None:
+def main(*, embedded: bool = False) -> None:
+    """After a command, a program that has `embedded` us still runs its own clean-up."""
     load_home_env()
     arguments = sys.argv[1:]
     if arguments in (["--version"], ["-V"]):
@@ -22,17 +23,15 @@ def main() -> None:
     from appserver.protocol.errors import RpcError
 
     try:
-        _run(arguments)
+        _run(arguments, embedded)
     except (RpcError, OSError) as error:
         sys.exit(f"Error: {error}")
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: list[str], embedded: bool) -> None:
+    code = 0
     if plain := _plain_server(arguments):
         _serve(*plain)
-        sys.stderr.flush()
-        # Everything is closed and synced; tearing the interpreter down would only keep the client waiting.
-        os._exit(0)
     else:
         gc.set_threshold(100_000)
         gc.enable()
@@ -40,9 +39,14 @@ def _run(arguments: list[str]) -> None:
 
         try:
             run()
-        finally:
-            # Spares the exit a search of every module for garbage.
-            gc.freeze()
+        except SystemExit as leaving:
+            if embedded or not isinstance(leaving.code, int):
+                raise
+            code = leaving.code
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    # Everything is closed and synced; tearing the interpreter down would only keep the caller waiting.
+    os._exit(code)
 
 
 def _serve(listen: str, overrides: list[str]) -> None:

@@ -69,7 +69,7 @@ class Server:
         from appserver.__main__ import main
 
         Additions.of_program = self.additions
-        main()
+        main(embedded=True)
 
 
 def _add(table: dict[str, Any], name: str, value: Any) -> None:

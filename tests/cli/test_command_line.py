@@ -66,7 +66,8 @@ async def test_a_strict_configuration_has_no_unknown_key(rig):
 @pytest.mark.parametrize(
     ("line", "unused"),
     [
-        ("app-server --help", {"asyncio", "appserver.cli.mcp"}),
+        ("app-server --help", {"asyncio", "appserver.cli.mcp", "pydantic"}),
+        *((line, {"pydantic"}) for line in ("logout", "mcp list --json", "plugin marketplace list", "threads list")),
         ("generate-ts --out types", {"asyncio", "appserver.handlers"}),
         ("mcp list", {"appserver.cli.plugin", "mcp"}),
         ("threads list -n 3", {"appserver.cli.mcp", "appserver.extensions"}),

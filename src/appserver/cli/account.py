@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from appserver.cli.running import with_app
+from appserver.cli.sparing import Command, Group
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 
 def register(root: typer.Typer) -> None:
-    group = typer.Typer(rich_markup_mode=None)
+    group = typer.Typer(cls=Group, rich_markup_mode=None)
     group.callback(invoke_without_command=True)(login)
-    group.command()(status)
+    group.command(cls=Command)(status)
     root.add_typer(group, name="login")
-    root.command()(logout)
+    root.command(cls=Command)(logout)
 
 
 def login(

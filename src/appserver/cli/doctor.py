@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from appserver.cli.running import with_app
+from appserver.cli.sparing import Command
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 
 def register(root: typer.Typer) -> None:
-    root.command()(doctor)
+    root.command(cls=Command)(doctor)
 
 
 def doctor(

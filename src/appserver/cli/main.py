@@ -6,15 +6,15 @@ import importlib
 from typing import Any, ClassVar
 
 import typer
-from typer.core import TyperGroup
 
 from appserver.cli.running import with_overrides
 from appserver.cli.serve import serve
+from appserver.cli.sparing import Group
 
 _GENERATORS = {"generate-json-schema": "generate", "generate-ts": "generate"}
 
 
-class _LazyGroup(TyperGroup):
+class _LazyGroup(Group):
     # For each command, the module of this package whose `register(group)` adds it.
     modules: ClassVar[dict[str, str]]
 

@@ -3,9 +3,9 @@
 from typing import Annotated, Any, Literal
 
 import typer
-from typer.core import TyperCommand
 
 from appserver.cli.running import command_group, with_app, with_overrides
+from appserver.cli.sparing import Command
 
 Name = Annotated[str, typer.Argument(help="The server's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -15,7 +15,7 @@ Registration = Annotated[
 ]
 
 
-class _Add(TyperCommand):
+class _Add(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """From the second plain word on, all belongs to the server's command, with or without a `--` before it."""
         valued = {option for param in self.params for option in param.opts if option.startswith("-")}
@@ -32,7 +32,7 @@ class _Add(TyperCommand):
 def register(root: typer.Typer) -> None:
     group = command_group("Manage MCP servers.")
     for command in (list_servers, get, add, remove, login, logout):
-        group.command(command.__name__.removesuffix("_servers"), cls=_Add if command is add else None)(
+        group.command(command.__name__.removesuffix("_servers"), cls=_Add if command is add else Command)(
             with_overrides(command)
         )
     root.add_typer(group, name="mcp")

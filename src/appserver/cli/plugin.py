@@ -10,6 +10,7 @@ import orjson
 import typer
 
 from appserver.cli.running import command_group, with_app, with_overrides
+from appserver.cli.sparing import Command
 from appserver.protocol.errors import RpcError
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def register(root: typer.Typer) -> None:
     }
     for group, named in commands.items():
         for name, command in named.items():
-            group.command(name)(with_overrides(command))
+            group.command(name, cls=Command)(with_overrides(command))
     plugin.add_typer(marketplace, name="marketplace")
     root.add_typer(plugin, name="plugin")
 

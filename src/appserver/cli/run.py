@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 import typer
 
 from appserver.cli.serve import Script
+from appserver.cli.sparing import Command
 
 
 def register(root: typer.Typer) -> None:
-    root.command()(run)
+    root.command(cls=Command)(run)
 
 
 def run(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from appserver.__main__ import feature_override
+from appserver.cli.sparing import Group
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -50,7 +51,9 @@ def command_group(about: str) -> typer.Typer:
     def enter(context: typer.Context) -> None:
         pass
 
-    return typer.Typer(callback=with_overrides(enter), help=about, rich_markup_mode=None, no_args_is_help=True)
+    return typer.Typer(
+        cls=Group, callback=with_overrides(enter), help=about, rich_markup_mode=None, no_args_is_help=True
+    )
 
 
 def with_app(context: typer.Context, work: Callable[[App], Awaitable[T]]) -> T:

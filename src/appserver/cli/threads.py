@@ -10,6 +10,7 @@ import orjson
 import typer
 
 from appserver.cli.running import with_app
+from appserver.cli.sparing import Command, Group
 
 if TYPE_CHECKING:
     from appserver.runtime.app import App
@@ -23,14 +24,16 @@ _TITLE_CHARS = 72
 # A transcript holds text from models and commands, which must not steer the terminal.
 _CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"} | {13: ""}
 
-commands = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="List, read and search stored threads.")
+commands = typer.Typer(
+    cls=Group, rich_markup_mode=None, no_args_is_help=True, help="List, read and search stored threads."
+)
 
 
 def register(root: typer.Typer) -> None:
     root.add_typer(commands, name="threads")
 
 
-@commands.command("list")
+@commands.command("list", cls=Command)
 def list_stored(
     context: typer.Context,
     limit: Limit = 25,
