@@ -9,6 +9,7 @@ from appserver.protocol.errors import RpcError
 from appserver.runtime.app import App
 from appserver.testing import respond, text
 from appserver.testing.rig import APPSERVER
+from appserver.threads.rollout.shelf import Shelf
 from appserver.threads.user_state import UserState
 from support.history import chat, coding_turn, line, listed, pages, write_rollout
 from support.programs import run
@@ -159,3 +160,14 @@ async def test_the_command_line_lists_shows_and_searches(rig, server):
     assert [(hit["thread"]["id"], hit["snippet"]) for hit in hits] == [(old, "again")]
     missing = await run(rig, *APPSERVER, "threads", "show", "nope")
     assert (missing.code, "invalid thread id" in missing.stderr) == (1, True)
+
+
+@pytest.mark.differs("our own index")
+@pytest.mark.parametrize("fraction_ns", [0, 1])
+def test_a_folder_is_trusted_only_once_its_time_could_not_hide_a_change(scratch, monkeypatch, fraction_ns):
+    shelf, changed = Shelf(App(str(scratch))), 1_700_000_000 * 10**9 + fraction_ns
+    os.mkdir(shelf.archive)
+    os.utime(shelf.archive, ns=(changed, changed))
+    for later_ms, is_trusted in ((10, False), (1900, bool(fraction_ns)), (2100, True)):
+        monkeypatch.setattr("time.time_ns", lambda later_ms=later_ms: changed + later_ms * 10**6)
+        assert shelf.folders() == {shelf.archive: changed if is_trusted else 0}

@@ -1,7 +1,7 @@
 import pytest
 
 from appserver.protocol.errors import RpcError
-from appserver.testing import respond, text
+from appserver.testing import respond, shell, text
 from support.history import chat, coding_turn, pages, read, resume
 
 
@@ -65,3 +65,29 @@ async def test_occurrences_have_ranges_in_utf16_and_lead_to_their_turns(server, 
     ]
     page = await server("thread/turns/list", {"threadId": thread, "cursor": found[0]["turnCursor"]})
     assert [turn["id"] for turn in page["data"]] == turns[:1]
+
+
+@pytest.mark.differs("Codex reads another server's thread as it was when it last resumed it")
+async def test_a_page_that_was_read_before_follows_its_turn_in_any_server(rig, server, model):
+    thread, _ = await chat(server, "one")
+    other, on = await rig.start(), {"threadId": thread}
+
+    async def shown(reader):
+        items = [entry["item"] for entry in await pages(reader, "thread/items/list", **on)]
+        assert items == [item for turn in (await read(reader, thread))["turns"] for item in turn["items"]]
+        found = await reader("thread/searchOccurrences", on | {"searchTerm": "needle"})
+        return [item.get("status", item["type"]) for item in items[2:]], len(found["data"])
+
+    assert await shown(server) == await shown(other) == ([], 0)
+    model.will(respond(shell("until test -e gate; do sleep 0.02; done")), respond(text("needle")))
+    since = len(server.log)
+    await server("thread/settings/update", on | {"sandboxPolicy": {"type": "dangerFullAccess"}})
+    turn = await server.begin(thread, "needle")
+    await server.wait(lambda each: each.get("params", {}).get("item", {}).get("type") == "commandExecution", since)
+    assert await shown(server) == (["userMessage", "inProgress"], 1)
+    assert (await shown(other))[1] == 1
+    (rig.cwd / "gate").touch()
+    await server.event("turn/completed", since)
+    assert await shown(server) == await shown(other) == (["userMessage", "completed", "agentMessage"], 2)
+    await server("thread/revert", on | {"beforeTurnId": turn})
+    assert await shown(server) == await shown(other) == ([], 0)

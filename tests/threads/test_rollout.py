@@ -8,6 +8,7 @@ import pytest
 from appserver.protocol.errors import RpcError
 from appserver.runtime.app import App
 from appserver.threads import records
+from appserver.threads.paging import turns_page
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import replaying
 from appserver.threads.rollout import stored as reading
@@ -109,7 +110,7 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         # Under a wrong id that is still a string, the items belong to no turn.
         assert (kept and len(kept[0]["items"]) >= len(ITEMS) - 1) or (key, holder[key]) == ("turn_id", "x") or not at
         assert stored.history().context or lines[at]["type"] in ("response_item", "compacted"), damaged
-        assert stored.turns(stored.outline.spans, "summary")
+        assert turns_page(stored, {"itemsView": "summary", "limit": 100})["data"]
         assert summarize(chain).has_turns and any(replaying.replay(chain, 0))
         closing_records(stored.chain, stored.outline)
     assert refused < rounds(100)

@@ -24,7 +24,7 @@ async def lasting_thread(app: App, thread_id: str, feature: str) -> LiveThread |
         if not thread.rollout:
             raise RpcError(f"ephemeral thread does not support {feature}: {thread_id}")
         return thread
-    await threads.read(thread_id, lambda stored: None, missing="thread not found: {}")
+    await threads.read(thread_id, lambda stored: None, missing="thread not found: {}", brief=True)
     return None
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from appserver.rpc.methods import Context, method
 from appserver.scopes.keys import THREAD
 from appserver.threads import editing, ids, upkeep
-from appserver.threads.summary import describe
 
 if TYPE_CHECKING:
     from appserver.protocol.history import (
@@ -60,9 +59,9 @@ async def archive(ctx: Context, params: ThreadArchiveParams) -> ThreadArchiveRes
 async def unarchive(ctx: Context, params: ThreadUnarchiveParams) -> ThreadUnarchiveResponse:
     """Bring a thread back from the archive."""
     thread_id = ids.checked(params["threadId"], "session")
-    await upkeep.unarchive(ctx.app, thread_id)
+    view = await upkeep.unarchive(ctx.app, thread_id)
     _announce(ctx, "thread/unarchived", [thread_id])
-    return {"thread": await describe(ctx.app, thread_id)}
+    return {"thread": view}
 
 
 @method("thread/delete", scope=THREAD)

@@ -13,6 +13,7 @@ from appserver.threads.rollout.items import text_of
 
 if TYPE_CHECKING:
     from appserver.protocol.history import ThreadSearchOccurrence, ThreadSearchOccurrencesResponse
+    from appserver.threads.rollout.outline import Span
     from appserver.threads.rollout.stored import StoredThread
 
 MAX_TERM_CHARS = 10_000
@@ -43,35 +44,38 @@ def occurrences(stored: StoredThread, params: Mapping[str, Any]) -> ThreadSearch
     pattern = pattern_of(params["searchTerm"], "thread/searchOccurrences")
     size = page_size(params, _DEFAULT_OCCURRENCES, _MAX_OCCURRENCES)
     cursor = Cursor(0, 0, True) if params.get("cursor") is None else Cursor.parse(params["cursor"], stored, "matches")
-    found = list(itertools.islice(_occurrences(stored, pattern, cursor), size + 1))
-    following = found[size][0].text(stored, "matches") if found[size:] else None
-    return {"data": [occurrence for _, occurrence in found[:size]], "nextCursor": following}
+    found = list(itertools.islice(_matches(stored, pattern, cursor), size + 1))
+    following = Cursor(found[size][0].start, found[size][1], True).text(stored, "matches") if found[size:] else None
+    return {"data": [_occurrence(stored, *match) for match in found[:size]], "nextCursor": following}
 
 
-def _occurrences(
+def _matches(
     stored: StoredThread, pattern: re.Pattern[str], cursor: Cursor
-) -> Iterator[tuple[Cursor, ThreadSearchOccurrence]]:
+) -> Iterator[tuple[Span, int, str, re.Match[str]]]:
     """In what the user said and in each turn's final answer, which is what a client shows unfolded."""
-    runs = in_runs(span for span in stored.outline.spans if span.start >= cursor.position)
-    by_turn = (zip(run, stored.items(run, messages_only=True).values(), strict=True) for run in runs)
-    for span, messages in itertools.chain.from_iterable(by_turn):
-        final = [item for item in messages if item["type"] == "agentMessage"][-1:]
-        shown = [item for item in messages if item["type"] == "userMessage" or item in final]
-        matches = ((item, found) for item in shown for found in pattern.finditer(text_of(item)))
-        for index, (item, found) in enumerate(matches):
-            if cursor.admits(span.start, index, False):
-                before, match, after = around(found)
-                yield (
-                    Cursor(span.start, index, True),
-                    {
-                        "turnId": span.turn["id"],
-                        "itemId": item["id"],
-                        "snippet": before + match + after,
-                        "snippetMatchRange": {"start": _utf16_length(before), "end": _utf16_length(before + match)},
-                        "turnCursor": Cursor(span.start, 0, True).text(stored, "turns"),
-                    },
-                )
+    for run in in_runs(span for span in stored.outline.spans if span.start >= cursor.position):
+        for span, (messages, _) in zip(run, stored.for_page(run, messages_only=True), strict=True):
+            final, index = None, 0
+            for item in messages:
+                final = item if item["type"] == "agentMessage" else final
+            for item in messages:
+                if item is final or item["type"] == "userMessage":
+                    for found in pattern.finditer(text_of(item)):
+                        if span.start > cursor.position or cursor.admits(span.start, index, False):
+                            yield span, index, item["id"], found
+                        index += 1
+
+
+def _occurrence(stored: StoredThread, span: Span, _: int, item_id: str, found: re.Match[str]) -> ThreadSearchOccurrence:
+    before, match, after = around(found)
+    return {
+        "turnId": span.turn["id"],
+        "itemId": item_id,
+        "snippet": before + match + after,
+        "snippetMatchRange": {"start": _utf16_length(before), "end": _utf16_length(before + match)},
+        "turnCursor": Cursor(span.start, 0, True).text(stored, "turns"),
+    }
 
 
 def _utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2

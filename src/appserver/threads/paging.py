@@ -14,6 +14,7 @@ from appserver.protocol.errors import INVALID_PARAMS, RpcError
 if TYPE_CHECKING:
     from appserver.protocol.history import ThreadItemEntry, ThreadItemsListResponse
     from appserver.protocol.threads import TurnsPage
+    from appserver.protocol.turns import TurnItemsView
     from appserver.threads.rollout.outline import Span
     from appserver.threads.rollout.stored import StoredThread
 
@@ -28,7 +29,7 @@ class Cursor(NamedTuple):
     inclusive: bool
 
     def text(self, stored: StoredThread, kind: str) -> str:
-        return f"{kind}:{stored.chain.origin.id}:{self.position}:{self.item}:{self.inclusive:d}"
+        return f"{kind}:{stored.chain.origin.id}:{self.position}:{self.item}:{int(self.inclusive)}"
 
     @classmethod
     def parse(cls, text: str, stored: StoredThread, kind: str) -> Cursor:
@@ -79,8 +80,14 @@ def turns_page(stored: StoredThread, params: Mapping[str, Any]) -> TurnsPage:
         cursor = Cursor.parse(params["cursor"], stored, "turns")
         spans = [span for span in spans if cursor.admits(span.start, 0, descending)]
     page, step = spans[:size], -1 if descending else 1
+    view: TurnItemsView = params.get("itemsView") or "summary"
+    if view == "notLoaded":
+        turns = [stored.turn(span, [], view) for span in page]
+    else:
+        decoded = stored.for_page(page[::step], messages_only=view == "summary")[::step]
+        turns = [stored.turn(span, each.items, view) for span, each in zip(page, decoded, strict=True)]
     return {
-        "data": stored.turns(page[::step], params.get("itemsView") or "summary")[::step],
+        "data": turns,
         "nextCursor": Cursor(page[-1].start, 0, False).text(stored, "turns") if len(spans) > size else None,
         "backwardsCursor": Cursor(page[0].start, 0, True).text(stored, "turns") if page else None,
     }
@@ -116,9 +123,8 @@ def _walk(
     step = -1 if descending else 1
     farthest = -_LAST if descending else _LAST
     for run in in_runs(span for span in spans[::step] if not cursor or cursor.admits(span.start, farthest, descending)):
-        items = stored.items(run[::step])
-        for span in run:
-            for index, item in list(enumerate(items[span.turn["id"]]))[::step]:
+        for span, decoded in zip(run, stored.for_page(run[::step])[::step], strict=True):
+            for index, item in list(enumerate(decoded.items))[::step]:
                 if not cursor or cursor.admits(span.start, index, descending):
                     yield span, index, item
 
@@ -132,9 +138,9 @@ def entry(turn_id: str, item: Any, deferral: Mapping[str, bool]) -> ThreadItemEn
     }
     if deferral.get(item["type"]) and item["status"] == "completed":
         if item.get("aggregatedOutput") and item["exitCode"] == 0:
-            item["aggregatedOutput"], shown["outputDeferred"] = None, True
+            shown["item"], shown["outputDeferred"] = item | {"aggregatedOutput": None}, True
         elif _is_plain_text(item.get("result")):
-            item["result"], shown["outputDeferred"] = None, True
+            shown["item"], shown["outputDeferred"] = item | {"result": None}, True
     return shown
 
 

@@ -13,6 +13,7 @@ from appserver.threads import ids, records
 from appserver.threads.git_info import git_info
 from appserver.threads.history import History
 from appserver.threads.live import LiveThread, Observer
+from appserver.threads.promptly import promptly
 from appserver.threads.rollout import meta
 from appserver.threads.rollout.locks import WriterLock, is_held
 from appserver.threads.rollout.writer import RolloutWriter, path_for
@@ -109,8 +110,13 @@ class Threads:
         while (task := self._changing.get(thread_id)) and not task.done():
             await asyncio.wait([task])
 
-    async def read(self, thread_id: str, work: Callable[[StoredThread], T], missing: str | None = None) -> T:
-        """Runs `work` off the loop, on a thread as it is stored. `missing` is the error when it is not."""
+    async def read(
+        self, thread_id: str, work: Callable[[StoredThread], T], missing: str | None = None, *, brief: bool = False
+    ) -> T:
+        """Runs `work` on a thread as it is stored: off the loop, or if `brief`, `promptly`.
+
+        `missing` is the error when it is not stored.
+        """
         from appserver.threads.reader import NOT_LOADED, Reader
 
         thread_id = ids.checked(thread_id)
@@ -124,7 +130,7 @@ class Threads:
                 stored.live_from = thread.loaded_at if thread else None
                 return work(stored)
 
-        return await asyncio.to_thread(run)
+        return await (promptly if brief else asyncio.to_thread)(run)
 
     async def turns(self, thread_id: str) -> list[Turn]:
         return await self.read(thread_id, lambda stored: stored.turns(stored.outline.spans))
@@ -165,7 +171,7 @@ class Threads:
         """Every stored record has a number up to this, and every later one a greater."""
         if thread := self.loaded.get(thread_id):
             return thread.sequence
-        return await self.read(thread_id, lambda stored: stored.outline.numbering.spent)
+        return await self.read(thread_id, lambda stored: stored.outline.numbering.spent, brief=True)
 
     def _closing(self, stored: StoredThread) -> list[records.Numbered]:
         """How a turn that died will end when its thread is next resumed, under the numbers that it will have then."""

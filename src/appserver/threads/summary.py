@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -64,15 +65,15 @@ async def is_ephemeral(app: App, thread_id: str, missing: str = NOT_LOADED) -> b
 async def describe(app: App, thread_id: str, missing: str = NOT_LOADED) -> Thread:
     """A thread with its labels, loaded or not, without its turns. `missing` is the error when there is none."""
     thread_id = ids.checked(thread_id)
-    reader, thread = app.get(Reader), app.get(Threads).loaded.get(thread_id)
-    loaded = live_view(thread) if thread else None
+    if not (thread := app.get(Threads).loaded.get(thread_id)):
+        return await asyncio.to_thread(describe_stored, app, thread_id, missing)
+    await promptly(label, app, [view := live_view(thread)])
+    view["status"] = thread.status
+    return view
 
-    def work() -> Thread:
-        view = loaded or summarize(reader.chain(reader.locate(thread_id, missing))).view
-        label(app, [view])
-        return view
 
-    view = await promptly(work)
-    if thread:
-        view["status"] = thread.status
+def describe_stored(app: App, thread_id: str, missing: str = NOT_LOADED) -> Thread:
+    """Blocks."""
+    reader = app.get(Reader)
+    label(app, [view := summarize(reader.chain(reader.locate(thread_id, missing))).view])
     return view

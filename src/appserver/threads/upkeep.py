@@ -20,15 +20,18 @@ from appserver.threads.index.selection import DESCENDANTS
 from appserver.threads.index.service import Index
 from appserver.threads.names import Names
 from appserver.threads.organization.read_state import ReadStates
+from appserver.threads.promptly import promptly
 from appserver.threads.reader import NO_ROLLOUT
 from appserver.threads.registry import Threads
 from appserver.threads.rollout import compression
 from appserver.threads.rollout.chain import Unreadable, read_meta
 from appserver.threads.rollout.locks import Held, WriterLock
 from appserver.threads.rollout.shelf import Shelf, listing
+from appserver.threads.summary import describe_stored
 from appserver.threads.user_state import UserState, Values
 
 if TYPE_CHECKING:
+    from appserver.protocol.threads import Thread
     from appserver.runtime.app import App
 
 _NO_ARCHIVED_ROLLOUT = "no archived rollout found for thread id {}"
@@ -50,13 +53,18 @@ async def archive(app: App, thread_id: str) -> list[str]:
     return family
 
 
-async def unarchive(app: App, thread_id: str) -> None:
+async def unarchive(app: App, thread_id: str) -> Thread:
     shelf = app.get(Shelf)
-    current = await asyncio.to_thread(shelf.current, thread_id)
+    current = await promptly(shelf.current, thread_id)
     if not current or not shelf.is_archived(current):
         raise RpcError(_NO_ARCHIVED_ROLLOUT.format(thread_id))
+
+    def bring_back() -> Thread:
+        _set_archived(app, thread_id, archived=False)
+        return describe_stored(app, thread_id)
+
     async with _to_ourselves(app, [thread_id]):
-        await asyncio.to_thread(_set_archived, app, thread_id, archived=False)
+        return await asyncio.to_thread(bring_back)
 
 
 async def delete(app: App, thread_id: str) -> list[str]:

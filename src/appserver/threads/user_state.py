@@ -32,6 +32,8 @@ CREATE INDEX state_by_key ON state (key)
 """
 # Unlike REPLACE, it leaves the index alone, so there is a page less to sync.
 _PUT = "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value"
+# The `+` chooses the primary key, where the values are.
+_WITH_PREFIX = "+key = :key AND owner >= :prefix AND owner < :prefix || char(0x10ffff)"
 _STEPS_BETWEEN_LOOKS_AT_CLOCK = 1000
 
 
@@ -50,14 +52,18 @@ class Values:
         return row and orjson.loads(row[0])
 
     def all(self, key: str, owner_prefix: str = "") -> dict[str, Any]:
-        # As one JSON object, which takes a third of the time of a row for each. The `+` chooses the primary key.
+        # As one JSON object, since each row costs a step and a parse.
         members = "SELECT group_concat(json_quote(owner) || ':' || value) FROM state"
-        where = "+key = ? AND owner >= ? AND owner < ?" if owner_prefix else "key = ?"
-        bounds = (owner_prefix, f"{owner_prefix}\U0010ffff") if owner_prefix else ()
-        (text,) = self._execute(f"{members} WHERE {where}", (key, *bounds)).fetchone()
+        where = _WITH_PREFIX if owner_prefix else "key = :key"
+        (text,) = self._execute(f"{members} WHERE {where}", {"key": key, "prefix": owner_prefix}).fetchone()
         leave_loop_if_overdue()
         found: dict[str, Any] = orjson.loads(f"{{{text or ''}}}")
         return found
+
+    def greatest(self, key: str, owner_prefix: str, field: str) -> int:
+        """Of one field of the values that `all` would give, or 0."""
+        sql = f"SELECT max(json_extract(value, :path)) FROM state WHERE {_WITH_PREFIX}"
+        return self._execute(sql, {"path": f"$.{field}", "key": key, "prefix": owner_prefix}).fetchone()[0] or 0
 
     def of(self, owners: Sequence[str], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

@@ -61,13 +61,13 @@ async def create(app: App, params: Mapping[str, Any], threads: Sequence[str]) ->
     fresh = new_id()
 
     def write(values: Values) -> tuple[str, _Definition, _Members]:
-        definitions = _every(app)
         rows = codex_state.query(app, "SELECT project_id FROM project_idempotency_keys WHERE key = ?", [key])
         if known := values.get(f"project key:{key}", "id") or (rows and rows[0]["project_id"]):
-            if known not in definitions:
+            if not labels.project_exists(app, str(known)):
                 raise invalid(f"idempotency key refers to deleted project: {key}")
             return str(known), *_one(app, str(known))
-        place = {"position": last_place(each["position"] for each in definitions.values())}
+        taken = [row["position"] for row in codex_state.query(app, "SELECT position FROM projects")]
+        place = {"position": last_place([*taken, values.greatest("definition", "project:", "position")])}
         definition: _Definition = (
             {"metadata": {}} | fields | place | dict.fromkeys(("createdMs", "updatedMs"), now_ms())
         )

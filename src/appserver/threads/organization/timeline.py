@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, Final
 
 from appserver.threads.paging import Cursor, in_runs, page_size
 from appserver.threads.rollout.spoken import realtime_items
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from appserver.threads.rollout.outline import Span
     from appserver.threads.rollout.stored import Began, StoredThread
 
+_OUTCOME: Final = ("status", "error", "startedAt", "completedAt", "durationMs")
+
 
 def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTimelineListResponse:
     cursor, size = params.get("cursor"), page_size(params, 100, 500)
@@ -24,7 +27,7 @@ def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTime
     ]
     runs = in_runs(span for span in reversed(stored.outline.spans) if span.start < before)
     of_turns = (entry for run in runs for entry in reversed(_turns(stored, run[::-1])) if entry["position"] < before)
-    entries = sorted([*itertools.islice(of_turns, size + 1), *spoken], key=lambda entry: entry["position"])
+    entries = sorted([*itertools.islice(of_turns, size + 1), *spoken], key=itemgetter("position"))
     shown = entries[-size:]
     earlier = [entry["item"] for entry in spoken if entry["position"] < shown[0]["position"]]
     is_open = earlier and earlier[-1]["type"] != "realtimeSessionClosed"
@@ -36,9 +39,8 @@ def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTime
 
 
 def _turns(stored: StoredThread, spans: list[Span]) -> list[Any]:
-    began: Began = {}
-    turns = stored.turns(spans, began=began)
-    return [entry for span, turn in zip(spans, turns, strict=True) for entry in _turn(span, turn, began)]
+    turns = zip(spans, stored.for_page(spans), strict=True)
+    return [entry for span, (items, began) in turns for entry in _turn(span, stored.turn(span, items), began)]
 
 
 def _turn(span: Span, turn: Turn, began: Began) -> list[Any]:
@@ -51,10 +53,8 @@ def _turn(span: Span, turn: Turn, began: Began) -> list[Any]:
         position = max(first if first < span.end else 0, entries[-1]["position"] + 1)
         entries.append({"type": "item", "position": position, "turnId": turn["id"], "item": item})
     if turn["status"] != "inProgress":
-        outcome = {
-            key: value
-            for key, value in turn.items()
-            if key in ("status", "error", "startedAt", "completedAt", "durationMs")
-        }
-        entries.append({"type": "turnCompleted", "position": span.end - 1, "turnId": turn["id"], **outcome})
+        ended: dict[str, object] = {"type": "turnCompleted", "position": span.end - 1, "turnId": turn["id"]}
+        for key in _OUTCOME:
+            ended[key] = turn[key]
+        entries.append(ended)
     return entries

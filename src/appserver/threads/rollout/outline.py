@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from appserver.threads import records
+from appserver.threads.rollout import legacy
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, UNREADABLE, Decoder
 from appserver.threads.rollout.meta import milliseconds
 
@@ -96,6 +97,7 @@ class Outline:
         # Stretches that were reverted, in order.
         self.cuts: list[tuple[int, int]] = []
         self.usage: records.UsageCounted | None = None
+        self.has_legacy_items = False
         self.end = self.next_ordinal = self.last_event = 0
         self.numbering = Numbering()
         self.decoder = Decoder(chain.first_settings)
@@ -134,6 +136,7 @@ class Outline:
                 self._last_context = position, self.end
             else:
                 unnamed = self.decoder.unnamed
+                self.has_legacy_items |= kind in legacy.KINDS
                 for record in (found := self.decoder.decode(kind, data, position)):
                     self._take(record, position, int(ordinal or 0), unnamed)
             # Our own lines lie within a reservation, so most of them need no count.

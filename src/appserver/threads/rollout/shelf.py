@@ -17,6 +17,7 @@ _NAME = re.compile(rf"rollout-.*?-({_ID})(?:_({_ID}))?\.jsonl(?:\.zst)?")
 # A folder may change again without its time changing: within a tick of the kernel's clock, which is 10 ms at most,
 # or within two seconds on a file system that keeps no fractions.
 _SECOND_NS, _SETTLED_NS, _SETTLED_COARSE_NS = 1_000_000_000, 50_000_000, 2_000_000_000
+_BRIEF_LISTING_CHARS = 1 << 15
 
 
 class Name(NamedTuple):
@@ -74,7 +75,8 @@ class Shelf:
         for folder, changed in self.folders().items():
             known, names = self._names.get(folder, (0, ""))
             if not changed or changed != known:
-                leave_loop()
+                if folder not in self._names or len(names) > _BRIEF_LISTING_CHARS:
+                    leave_loop()
                 names = "/".join(listing(folder))
                 self._names[folder] = changed, names
             if any_id in names:

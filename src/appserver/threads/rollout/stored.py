@@ -16,6 +16,7 @@ from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
 from appserver.threads.rollout.chain import Chain, Line
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
+from appserver.threads.rollout.decoded import Decoded, DecodedTurns
 from appserver.threads.rollout.outline import Outline, Span
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class StoredThread:
         self.live_from: int | None = None
         self._kept_lines: list[Line] = []
         self._kept_from = 0
+        self._decoded = DecodedTurns()
 
     def catch_up(self, *, keeping: bool = False) -> None:
         """With `keeping`, the lines stay in memory until `drop_lines`, which saves reading them again."""
@@ -56,10 +58,10 @@ class StoredThread:
     def drop_lines(self) -> None:
         self._kept_lines = []
 
-    def _lines(self, start: int, end: int) -> Iterable[Line]:
+    def _lines(self, start: int, end: int, *, skimming: bool = False) -> Iterable[Line]:
         kept = self._kept_lines
         if not kept or start < self._kept_from:
-            return self.chain.lines(start, end)
+            return self.chain.lines(start, end, skimming=skimming)
         return kept[bisect_left(kept, start, key=_position) : bisect_left(kept, end, key=_position)]
 
     def span(self, turn_id: str) -> Span:
@@ -67,18 +69,21 @@ class StoredThread:
             return span
         raise RpcError(f"turn not found: {turn_id}")
 
-    def turns(self, spans: Sequence[Span], view: TurnItemsView = "full", began: Began | None = None) -> list[Turn]:
+    def turns(self, spans: Sequence[Span]) -> list[Turn]:
         """`spans` are neighbours, in order."""
-        items = {} if view == "notLoaded" else self.items(spans, messages_only=view == "summary", began=began)
-        turns = []
-        for span in spans:
-            turn = span.turn.copy()
-            shown = items.get(turn["id"], [])
-            turn["items"], turn["itemsView"] = _summary(shown) if view == "summary" else shown, view
-            if turn["status"] == "inProgress" and not (self._is_live(span) and span is self.outline.spans[-1]):
-                turn["status"] = "interrupted"
-            turns.append(turn)
-        return turns
+        items = self.items(spans)
+        return [self.turn(span, items[span.turn["id"]]) for span in spans]
+
+    def turn(self, span: Span, items: list[ThreadItem], view: TurnItemsView = "full") -> Turn:
+        turn = span.turn.copy()
+        turn["items"], turn["itemsView"] = _summary(items) if view == "summary" else items, view
+        if turn["status"] == "inProgress" and not (self.is_live(span) and span is self.outline.spans[-1]):
+            turn["status"] = "interrupted"
+        return turn
+
+    def for_page(self, spans: Sequence[Span], *, messages_only: bool = False) -> list[Decoded]:
+        """As `items`, decoding only what recent pages have not."""
+        return self._decoded.of(self, spans, messages_only)
 
     def items(
         self, spans: Sequence[Span], *, messages_only: bool = False, began: Began | None = None
@@ -89,8 +94,10 @@ class StoredThread:
         found: dict[str, dict[str, Any]] = {span.turn["id"]: {} for span in spans}
         decode = Decoder(self.chain.first_settings, spans[0].unnamed).decode
         end = max(max(span.end, span.reach) for span in spans)
-        for position, kind, _, ours, data in self._lines(spans[0].start, end):
-            if ours == b"0" or kind not in _SHOWN_KINDS:
+        # Only an item of an older format does not name its turn.
+        kinds = _SHOWN_KINDS if self.outline.has_legacy_items else ITEM_KINDS
+        for position, kind, _, ours, data in self._lines(spans[0].start, end, skimming=True):
+            if ours == b"0" or kind not in kinds:
                 continue
             if (messages_only or kind == "item_started") and (head := _ITEM_ID.search(data, 0, 400)):
                 if messages_only and not head[2].endswith(b"Message"):
@@ -111,7 +118,7 @@ class StoredThread:
                             began.setdefault((record.turn_id, item["id"]), position)
         return {span.turn["id"]: list(self._settled(span, found[span.turn["id"]].values())) for span in spans}
 
-    def _is_live(self, span: Span) -> bool:
+    def is_live(self, span: Span) -> bool:
         return self.live_from is not None and span.start >= self.live_from
 
     def _settled(self, span: Span, items: Iterable[Any]) -> Iterator[Any]:
@@ -121,7 +128,7 @@ class StoredThread:
                 if not started:
                     continue
                 item = started[0].item
-            if item.get("status") == "inProgress" and not self._is_live(span):
+            if item.get("status") == "inProgress" and not self.is_live(span):
                 item["status"] = "failed"
             yield item
 
