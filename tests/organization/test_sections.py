@@ -100,3 +100,31 @@ def test_positions_follow_a_list(moves, crowded):
             order.insert(order.index(before) if before else len(order), moved)
             positions |= placed(positions, moved, before)
             assert sorted(positions, key=positions.get) == order
+
+
+@pytest.mark.differs("it reads the reference's database")
+async def test_each_change_in_codex_shows_at_once_whatever_becomes_of_its_database(rig, server):
+    async def names():
+        return [each["name"] for each in (await server("threadSection/list", {}))["data"]][1:]
+
+    path = rig.home / "state_5.sqlite"
+    for first in "ab":
+        codex = await rig.start(command=REFERENCE)
+        for count in (1, 2):
+            await codex("threadSection/create", {"name": f"{first}{count}"})
+            assert await names() == [f"{first}1", f"{first}2"][:count]
+        await codex.close()
+        assert await names() == [f"{first}1", f"{first}2"]
+        with closing(sqlite3.connect(path)) as theirs, theirs:
+            theirs.execute("DELETE FROM thread_sections WHERE name = ?", [f"{first}1"])
+        assert await names() == [f"{first}2"]
+        for each in rig.home.glob("state_5.sqlite*"):
+            each.unlink()
+    # Without a log, as when its last user has closed it.
+    for name in "cd":
+        with closing(sqlite3.connect(path)) as theirs:
+            theirs.executescript(
+                "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS thread_sections (id PRIMARY KEY, name);"
+                f"REPLACE INTO thread_sections VALUES ('z', '{name}')"
+            )
+        assert await names() == [name]

@@ -13,12 +13,14 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
+    from sqlite3 import Connection
     from threading import Lock
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _ON_LOOP_SECONDS = 0.001
+_STEPS_BETWEEN_LOOKS_AT_CLOCK = 1000
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
@@ -43,13 +45,18 @@ def leave_loop() -> None:
         raise _NotBrief
 
 
-def is_overdue() -> bool:
+def _is_overdue() -> bool:
     return bool((deadline := _deadline.get()) and time.monotonic() > deadline)
 
 
 def leave_loop_if_overdue() -> None:
-    if is_overdue():
+    if _is_overdue():
         raise _NotBrief
+
+
+def stop_when_overdue(connection: Connection) -> None:
+    """A query that is stopped raises `sqlite3.Error`. Answer that with `leave_loop_if_overdue`."""
+    connection.set_progress_handler(_is_overdue, _STEPS_BETWEEN_LOOKS_AT_CLOCK)
 
 
 @contextlib.contextmanager

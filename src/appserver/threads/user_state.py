@@ -17,7 +17,7 @@ import orjson
 from appserver.protocol.errors import INTERNAL_ERROR, RpcError
 from appserver.runtime import log
 from appserver.threads.database import connect, connect_to_look, transaction
-from appserver.threads.promptly import holding, is_overdue, leave_loop_if_overdue
+from appserver.threads.promptly import holding, leave_loop_if_overdue, stop_when_overdue
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -34,7 +34,6 @@ CREATE INDEX state_by_key ON state (key)
 _PUT = "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value"
 # The `+` chooses the primary key, where the values are.
 _WITH_PREFIX = "+key = :key AND owner >= :prefix AND owner < :prefix || char(0x10ffff)"
-_STEPS_BETWEEN_LOOKS_AT_CLOCK = 1000
 
 
 class Unusable(RpcError):
@@ -153,7 +152,7 @@ class UserState:
                         with contextlib.closing(connect_to_look(self.path)) as looking:
                             is_made = looking.execute("PRAGMA user_version").fetchone()[0]
                             return work(Values(looking)) if is_made else unset
-                    self._reader.set_progress_handler(is_overdue, _STEPS_BETWEEN_LOOKS_AT_CLOCK)
+                    stop_when_overdue(self._reader)
                 return work(Values(self._reader))
         except (sqlite3.Error, orjson.JSONDecodeError) as error:
             leave_loop_if_overdue()
