@@ -167,14 +167,16 @@ async def test_a_file_argument_is_uploaded(rig, hosted, model, uploads):
 @pytest.mark.parametrize("tables", ["", '[apps.mail]\ndefault_tools_approval_mode = "writes"'])
 async def test_a_read_only_tool_uploads_nothing_without_approval(rig, hosted, model, uploads, tables):
     (rig.cwd / "note.txt").write_text("hello")
+    (rig.cwd / "link").symlink_to("note.txt")
     server = await start(rig, hosted, tables)
     assert (await use(server, model, await server.thread(), "_attach", file="note.txt"))["status"] == "failed"
     server.answer = lambda request: {"action": "decline"}
     thread = await server.thread(approvalPolicy="on-request")
     assert (await use(server, model, thread, "_attach"))["status"] == "completed"
-    assert (await use(server, model, thread, "_attach", file=["note.txt"]))["status"] == "failed"
+    assert (await use(server, model, thread, "_attach", file=["link"]))["status"] == "failed"
+    assert "failed to upload" in (await use(server, model, thread, "_attach", file="a\0b"))["error"]["message"]
     [asked] = server.events(ASKED)
-    assert asked["message"] == 'Allow Mail to run tool "mail_attach" and upload note.txt?'
+    assert asked["message"] == f'Allow Mail to run tool "mail_attach" and upload {rig.cwd}/note.txt?'
     assert (uploads(), hosted.chatgpt.received("POST /files")) == ([], [])
 
     server.answer = lambda request: {"action": "accept"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from appserver.agent.judging import ELICITATION
 from appserver.agent.tools.workspace import may_ask
 from appserver.config.tables import lookup
-from appserver.extensions.apps.files import files_named, with_files_uploaded
+from appserver.extensions.apps.files import files_to_upload, with_files_uploaded
 from appserver.extensions.apps.hosted import Catalog
 from appserver.extensions.apps.resources import Origins
 from appserver.extensions.apps.tool import OWN_META, AppTool, install_url
@@ -39,8 +39,7 @@ async def call_app_tool(server: Server, tool: AppTool, turn: TurnRun, call: Tool
     async def work() -> Json:
         if tool.takes_link and not link_id:
             raise McpError("This app tool requires a non-empty string link_id argument")
-        uploads = [path for paths in files_named(tool.listed, arguments).values() for path in paths]
-        terms = _terms(turn, server, tool, link_id)._replace(uploads=uploads)
+        terms = _terms(turn, server, tool, link_id)._replace(uploads=files_to_upload(turn, tool.listed, arguments))
         await turn.thread.get(Approvals).check(turn, terms, tool.listed, arguments)
         own = tool.own_meta | {"call_id": call.id, "root_turn_id": turn.root_id}
         meta = {"threadId": turn.thread.id, "callId": call.id, OWN_META: own}

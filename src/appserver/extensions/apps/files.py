@@ -39,16 +39,26 @@ def with_paths_for_files(tool: Json) -> Json:
     return tool | {"inputSchema": schema | {"properties": schema["properties"] | paths}}
 
 
-def files_named(tool: Json, arguments: Json) -> dict[str, list[str]]:
+def _files_named(tool: Json, arguments: Json) -> dict[str, list[str]]:
     """The paths that a call would upload, by argument."""
     given = {name: arguments.get(name) for name in _file_schemas(tool)}
     lists: dict[str, list[Any]] = {name: each if isinstance(each, list) else [each] for name, each in given.items()}
     return {name: paths for name, paths in lists.items() if all(isinstance(path, str) for path in paths)}
 
 
+def files_to_upload(turn: TurnRun, tool: Json, arguments: Json) -> list[str]:
+    """For the user to approve: where each path really leads."""
+    paths = [path for each in _files_named(tool, arguments).values() for path in each]
+    try:
+        real = [os.path.realpath(absolute(path, turn.settings.cwd)) for path in paths]
+    except ValueError as error:
+        raise McpError(f"failed to upload a file: {error}") from None
+    return [path.encode(errors="replace").decode() for path in real]
+
+
 async def with_files_uploaded(turn: TurnRun, tool: Json, arguments: Json) -> Json:
     sent, schemas = dict(arguments), _file_schemas(tool)
-    for name, paths in files_named(tool, arguments).items():
+    for name, paths in _files_named(tool, arguments).items():
         unwanted = {"mime_type", "file_name"} - _fields(schemas[name], tool["inputSchema"])
         uploads = [await _upload(turn, path) for path in paths]
         files = [{key: value for key, value in each.items() if value and key not in unwanted} for each in uploads]
