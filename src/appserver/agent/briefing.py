@@ -55,7 +55,8 @@ class Briefing(Capability):
                 self._warn(f"The model was not given {path}: it is not UTF-8 text")
                 continue
             if is_cut:
-                self._warn(f"The model was given only the first {limit} bytes of {path}; see `project_doc_max_bytes`")
+                remedy = "" if is_own else "; see `project_doc_max_bytes`"
+                self._warn(f"The model was given only the first {limit} bytes of {path}{remedy}")
                 text += "\n\n[The file goes on. Read the rest of it yourself.]"
             if text:
                 parts.append(f"# From {path}\n\n{text}")

@@ -8,7 +8,8 @@ import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.agent.tool import ToolError
-from appserver.agent.tools.permissions import Allowed, Wish
+from appserver.agent.tools.allowed import Allowed
+from appserver.agent.tools.permissions import Wish
 from appserver.agent.tools.workspace import may_ask
 from appserver.agent.turn import TurnAborted
 from appserver.config.rules import RuleStore

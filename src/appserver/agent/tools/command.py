@@ -14,10 +14,11 @@ from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.allowed import access_of
 from appserver.agent.tools.arguments import clamped, optional, required_text, texts
 from appserver.agent.tools.clearance import Request, Verdict, clear_typing, judge, obtain_approval
 from appserver.agent.tools.output import BYTES_PER_TOKEN, MAX_KEPT_BYTES, Excerpt
-from appserver.agent.tools.permissions import Wish, access_of
+from appserver.agent.tools.permissions import Wish
 from appserver.agent.tools.terminals import (
     MAX_SESSIONS,
     Execution,

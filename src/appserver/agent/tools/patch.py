@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.allowed import Allowed, access_of
 from appserver.agent.tools.arguments import required_text
-from appserver.agent.tools.permissions import Allowed, access_of
 from appserver.agent.tools.workspace import may_ask
 from appserver.agent.turn import TurnAborted
 from appserver.runtime.clock import now_ms

@@ -1,58 +1,25 @@
-"""What the user has allowed in a thread beyond its sandbox, and `request_permissions`, which asks for more."""
+"""`request_permissions`, which asks for a wider sandbox, and how much of that an answer grants."""
+
 
 from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from appserver.agent.tool import ToolCall, ToolError
+from appserver.agent.tools.allowed import Allowed
 from appserver.agent.tools.arguments import optional, texts
 from appserver.agent.tools.workspace import may_ask
-from appserver.config.permissions import Permissions, places_of
+from appserver.config.permissions import places_of
 from appserver.runtime.clock import now_ms
-from appserver.workspace.command import access_under
 from appserver.workspace.sandbox.access import Access, Grant, Mode, lineage
 
 if TYPE_CHECKING:
     from appserver.agent.turn import TurnRun
-    from appserver.threads.live import LiveThread
-
-_NOTHING = Grant()
-
-
-class Allowed:
-    """Lasts while the thread is loaded."""
-
-    def __init__(self, _thread: LiveThread) -> None:
-        # The commands and the files that the user accepted for the session.
-        self.accepted: set[Hashable] = set()
-        self._for_session = self._for_turn = _NOTHING
-        self._turn_id = ""
-        # The turn in which the user granted permissions on condition that each use is reviewed.
-        self.strict_turn_id = ""
-
-    def checks_everything(self, turn: TurnRun) -> bool:
-        return turn.settings.approval_policy == "untrusted" or turn.id == self.strict_turn_id
-
-    def grant(self, turn: TurnRun) -> Grant:
-        return self._for_session.plus(self._for_turn) if turn.id == self._turn_id else self._for_session
-
-    def add(self, turn: TurnRun, grant: Grant, scope: str) -> None:
-        if scope == "session":
-            self._for_session = self._for_session.plus(grant)
-        else:
-            earlier = self._for_turn if turn.id == self._turn_id else _NOTHING
-            self._for_turn, self._turn_id = earlier.plus(grant), turn.id
-
-
-async def access_of(turn: TurnRun, extra: Grant = _NOTHING) -> Access | None:
-    settings, grant = turn.settings, turn.thread.get(Allowed).grant(turn).plus(extra)
-    permissions = Permissions(settings.sandbox, settings.permission_profile)
-    return await access_under(turn.app, turn.config, permissions, settings.workspace_roots, grant)
 
 
 class Wish(NamedTuple):

@@ -7,7 +7,7 @@ import errno
 import os
 from typing import TYPE_CHECKING
 
-from appserver.agent.tools.permissions import access_of
+from appserver.agent.tools.allowed import access_of
 from appserver.workspace.patch import disk
 from appserver.workspace.patch.syntax import PatchError
 from appserver.workspace.sandbox.access import credential_files, visibility
