@@ -138,6 +138,19 @@ async def test_a_command_has_its_own_namespaces_a_filter_and_no_capabilities(ser
     assert [int(line.split()[1], 16) for line in status] == [0, 1, 2]
 
 
+@pytest.mark.differs("our own filter")
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the numbers are this processor's")
+@pytest.mark.parametrize("network", [False, True])
+async def test_the_filter_refuses_ptrace_io_uring_and_keyrings(server, network):
+    # The arguments are invalid, so without the filter each call would fail in another way.
+    calls = {"getpgid": 121, "ptrace": 101, "io_uring_setup": 425, "add_key": 248, "request_key": 249, "keyctl": 250}
+    script = "".join(
+        f"syscall({number}, -1, 0, 0, 0, 0); print qq({name} ) if $! == 1; " for name, number in calls.items()
+    )
+    refused = (await sh(server, f"perl -e '{script}'", WORKSPACE | {"networkAccess": network}))["stdout"]
+    assert refused.split() == list(calls)[1:]
+
+
 async def test_a_command_inherits_no_descriptor_and_leaves_no_process(server):
     sleeper = Sleeper()
     assert (await sh(server, f"setsid {sleeper} & ls /proc/$$/fd; :"))["stdout"].split() == ["0", "1", "2"]

@@ -36,8 +36,10 @@ def cut_off(rig):
 
 
 @pytest.mark.parametrize("flags", [[], ["--strict-config"]], ids=["plain", "through the command line"])
-async def test_a_look_up_that_hangs(rig, cut_off, flags):
-    address = 'model_providers.scripted.base_url="http://model.test/v1"'
+@pytest.mark.parametrize("setting", ["model_providers.scripted.base_url", "mcp_servers.s.url"])
+async def test_a_look_up_that_hangs(rig, cut_off, setting, flags):
+    rig.configure(retries=20)
+    address = f'{setting}="http://host.test/v1"'
     server = await rig.start("-c", address, *flags, command=cut_off, env={"http_proxy": ""})
     turn = await server.begin(thread := await server.thread())
     await until((rig.cwd / "asked").exists, seconds=30)

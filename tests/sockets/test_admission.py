@@ -79,6 +79,12 @@ async def test_a_capability_token_is_required(rig, given_as):
     assert [await is_let_in(rig, url, token) for token in (None, "wrong", "open-sesame")] == [False, False, True]
 
 
+async def test_a_short_secret_is_refused(rig):
+    (secret := rig.root / "secret").write_text(SECRET[1:] + "\n")
+    with pytest.raises(ConnectionError, match="at least 32 bytes"):
+        await rig.listen("--ws-auth", "signed-bearer-token", "--ws-shared-secret-file", str(secret))
+
+
 async def test_a_signed_token_must_be_current_and_meant_for_us(rig):
     (rig.root / "secret").write_text(SECRET + "\n")
     flags = ["--ws-shared-secret-file", str(rig.root / "secret"), "--ws-issuer", "ide", "--ws-audience", "us"]

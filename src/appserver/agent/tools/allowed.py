@@ -1,6 +1,5 @@
 """What the user has allowed in a thread beyond its sandbox."""
 
-
 from __future__ import annotations
 
 from collections.abc import Hashable
@@ -46,5 +45,3 @@ async def access_of(turn: TurnRun, extra: Grant = _NOTHING) -> Access | None:
     settings, grant = turn.settings, turn.thread.get(Allowed).grant(turn).plus(extra)
     permissions = Permissions(settings.sandbox, settings.permission_profile)
     return await access_under(turn.app, turn.config, permissions, settings.workspace_roots, grant)
-
-

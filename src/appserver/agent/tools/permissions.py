@@ -1,6 +1,5 @@
 """`request_permissions`, which asks for a wider sandbox, and how much of that an answer grants."""
 
-
 from __future__ import annotations
 
 import glob
