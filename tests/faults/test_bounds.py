@@ -15,7 +15,7 @@ from appserver.testing import call, respond, shell, stall, text
 from support.commands import until
 from support.events import events, reaches, subscribe
 from support.hook_setup import command, group, runs, with_hooks
-from support.limits import MARKS, Capped, black_png, huge
+from support.limits import MARKS, Capped, black_png, cap_memory, huge
 from support.mcp_setup import TINY, stdio
 from support.plugins import marketplace, skill, write
 from support.turns import ended, offered, prompt, said
@@ -92,11 +92,11 @@ async def test_what_the_model_reads_of_a_command_by_default(server, model, cappe
     assert 39_000 < model.tool_outputs()[-1].count("~") <= 4 * 10_000
 
 
-async def test_a_small_file_of_nearly_the_most_pixels(rig, server, model, capped):
+async def test_a_small_file_of_nearly_the_most_pixels(rig, server, model):
+    cap_memory(server.process)
     path = rig.cwd / "a.png"
     path.write_bytes(black_png(13_000))
-    with capped.quickly():
-        await server.turn(await server.thread(), [{"type": "localImage", "path": str(path)}])
+    await server.turn(await server.thread(), [{"type": "localImage", "path": str(path)}])
     [url] = (part["image_url"] for part in model.requests[-1]["input"][-1]["content"] if "image_url" in part)
     assert Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).size == (2048, 2048)
 

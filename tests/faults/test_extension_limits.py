@@ -75,7 +75,8 @@ async def test_the_tools_of_apps_and_a_file_for_one(rig, model, service, signed_
     hosted = HostedApps(service.chatgpt, attach)
     await server("app/installed", {})
     model.will(respond(call("_attach", {"text": huge(rig.cwd / "big")}, "mcp__codex_apps__mail")))
-    await signed_in.names("100 MiB", server.turn(await server.thread(config={"features.apps": True})))
+    approved = {"features.apps": True, "apps.mail.default_tools_approval_mode": "approve"}
+    await signed_in.names("100 MiB", server.turn(await server.thread(config=approved)))
     hosted.tools = [{"name": str(number)} for number in range(10_001)]
     await signed_in.refuses("10000 entries", server("app/installed", {"forceRefresh": True}))
 
