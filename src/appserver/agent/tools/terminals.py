@@ -129,14 +129,17 @@ class Session:
             await elicitations.settled(unless=self.task)
 
     def stop_soon(self) -> None:
-        """It counts as stopped from now on, and is killed before the server waits for anything else."""
-        self.stopping = True
+        """Kills it now, and leaves the wait for its end to the thread."""
+        self._kill()
         self.execution.turn.thread.spawn(self.stop())
 
-    async def stop(self) -> None:
-        self.stopping = True
-        if self.execution.command:
+    def _kill(self) -> None:
+        if self.execution.command and not self.stopping:
+            self.stopping = True
             self.execution.command.child.kill()
+
+    async def stop(self) -> None:
+        self._kill()
         # It may not have started yet, or be held up by a client that does not read.
         if not (self.execution.command and await self.wait(1000)):
             self.task.cancel()

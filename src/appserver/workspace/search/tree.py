@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from appserver.protocol.errors import RpcError
-from appserver.runtime.files import Stamp, is_present, open_regular, stamp
+from appserver.runtime.files import Stamp, is_present, open_small, stamp
 from appserver.workspace.sandbox.access import PROTECTED_NAMES
 from appserver.workspace.search.ignore import Rules
 
@@ -142,9 +142,7 @@ class Tree:
         self._outer_stamps: dict[str, Stamp] = {}
 
     def is_current(self) -> bool:
-        if not self.folders or _changed(self._outer_stamps):
-            return False
-        return not any(_changed(folder.stamps) for folder in self.folders)
+        return bool(self.folders) and not _changed(self._outer_stamps, *[folder.stamps for folder in self.folders])
 
     def refresh(self, abandoned: Callable[[], bool]) -> bool:
         """Whether anything changed. `folders` has the shallow ones first."""
@@ -187,10 +185,11 @@ def _openable(names: list[str]) -> list[str]:
     return [name for name in names if name.encode(errors="ignore") == os.fsencode(name)]
 
 
-def _changed(stamps: dict[str, Stamp]) -> bool:
-    for path, known in stamps.items():  # noqa: SIM110 (a generator would double the cost of a keystroke)
-        if stamp(path) != known:
-            return True
+def _changed(*groups: dict[str, Stamp]) -> bool:
+    for stamps in groups:
+        for path in stamps:
+            if stamp(path) != stamps[path]:
+                return True
     return False
 
 
@@ -201,15 +200,21 @@ def _rules(text: str) -> Rules:
 
 def _global_excludes() -> str:
     """The user's `core.excludesFile`, or git's default for it."""
-    import configparser
-
-    settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
-    parser = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
+    settings, named = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git"), None
     for path in (f"{settings}/config", os.path.expanduser("~/.gitconfig")):
         with (
-            contextlib.suppress(OSError, configparser.Error),
-            open(path, errors="replace", opener=open_regular) as file,
+            contextlib.suppress(OSError),
+            open(path, encoding="utf-8-sig", errors="replace", opener=open_small) as file,
         ):
-            parser.read_file(line.lstrip() for line in file)
-    named = parser.get("core", "excludesfile", fallback=None)
+            named = _excludes_named_in(file.read()) or named
     return os.path.expanduser(named.strip('"')) if named else f"{settings}/ignore"
+
+
+@functools.lru_cache(2)
+def _excludes_named_in(text: str) -> str | None:
+    import configparser
+
+    parser = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
+    with contextlib.suppress(configparser.Error):
+        parser.read_file(line.lstrip() for line in text.split("\n"))
+    return parser.get("core", "excludesfile", fallback=None)
