@@ -6,6 +6,8 @@ import contextlib
 import fcntl
 import io
 import json
+import re
+import sys
 import zipfile
 from urllib.parse import urlsplit
 
@@ -15,9 +17,9 @@ from appserver.testing import call, respond, shell, stall, text
 from support.commands import until
 from support.events import events, reaches, subscribe
 from support.hook_setup import command, group, runs, with_hooks
-from support.limits import MARKS, Capped, black_png, cap_memory, huge
+from support.limits import CPU_SECONDS, MARKS, MEMORY_CAP, Capped, black_png, cap_memory, huge
 from support.mcp_setup import TINY, stdio
-from support.plugins import marketplace, skill, write
+from support.plugins import marketplace, run, skill, write
 from support.turns import ended, offered, prompt, said
 
 pytestmark = MARKS
@@ -269,3 +271,17 @@ async def test_a_handshake_that_is_too_long_or_never_ends(rig):
         fitting, *refused = await asyncio.gather(*map(answer, [probe(60) + "\r\n", probe(65) + "\r\n", probe(0)]))
     assert (fitting, any(refused)) == (b"HTTP/1.1 200", False)
     assert await (await rig.connect(url)).thread()
+
+
+async def test_what_a_trace_keeps_of_a_long_text(rig):
+    server = await rig.start("--trace", str(trace := rig.root / "trace"))
+    with Capped(server).quickly():
+        await server("mock/experimentalMethod", {"value": "~" * 2**24})
+    await server.close()
+    assert 99_900 < max(map(len, re.findall("~+", trace.read_text()))) <= 100_000
+
+
+async def test_what_the_log_keeps_of_a_long_text(rig):
+    program = "from appserver.runtime import log; log.warning('a', cause='~' * 2**26)"
+    ran = await run(rig, "prlimit", f"--data={MEMORY_CAP}", f"--cpu={CPU_SECONDS}", sys.executable, "-c", program)
+    assert 15_900 < ran.err.count("~") <= 16_000
