@@ -16,7 +16,7 @@ from pathlib import Path
 import uvloop
 
 from appserver.testing import Rig
-from benchmarks import chart, command_line, core, device_keys, health, thread_tours, workspace_tours
+from benchmarks import chart, command_line, core, device_keys, floors, health, thread_tours, workspace_tours
 from benchmarks.run import CODEX, OURS, Run
 
 GROUPS = {
@@ -24,6 +24,7 @@ GROUPS = {
     "methods": thread_tours.WORKLOADS + workspace_tours.WORKLOADS + device_keys.WORKLOADS,
     "cli": command_line.WORKLOADS,
     "health": health.WORKLOADS,
+    "floors": floors.WORKLOADS,
 }
 WORKLOADS = {workload.__name__: workload for group in GROUPS.values() for workload in group}
 # For every figure that has no target of its own.
@@ -38,12 +39,12 @@ async def measure(name: str, options: argparse.Namespace, times: int = 1) -> dic
     workload = WORKLOADS[name]
     # Codex has only the Responses API, so it is compared on that.
     sides = {CODEX: "responses", OURS: options.wire_api}
-    is_health = workload in health.WORKLOADS
+    is_solo = workload in health.WORKLOADS + floors.WORKLOADS
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     # Codex sets up no sandbox for a home under /tmp.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as inputs:
-        for _ in range(1 if is_health else options.rounds):
-            for side in [OURS] if is_health or options.alone or options.growth else sides:
+        for _ in range(1 if is_solo else options.rounds):
+            for side in [OURS] if is_solo or options.alone or options.growth else sides:
                 async with Rig(Path(tempfile.mkdtemp(dir=inputs)), [side]) as rig:
                     rng = random.Random(options.seed)
                     run = Run(rig, Path(inputs), options.scale * times, rng, options.over, sides[side])

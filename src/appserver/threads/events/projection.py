@@ -62,7 +62,7 @@ class Projection:
             if (at := item.get("startedAtMs")) != self._at:
                 self._advance(at)
             self._open.add(key := (record.turn_id, item["id"]))
-            return [self._item_event(number, key, "item/started", {"item": item}, item_payload(item), "inProgress")]
+            return [self._item_event(number, key, "item/started", item, item_payload(item), "inProgress")]
         if type(record) is records.ItemCompleted:
             item = record.item
             if (at := item.get("completedAtMs")) != self._at:
@@ -71,7 +71,7 @@ class Projection:
             self._preview = self._preview or preview_of(item)
             died = not at and item.get("startedAtMs")
             status = _ITEM_STATUSES.get(item.get("status"), "interrupted" if died else "completed")
-            return [self._item_event(number, key, "item/completed", {"item": item}, item_payload(item), status)]
+            return [self._item_event(number, key, "item/completed", item, item_payload(item), status)]
         match record:
             case records.Deltas():
                 return self._deltas(number, record)
@@ -148,7 +148,7 @@ class Projection:
     def _item_shape(self, kind: str, item_kind: str, status: str, *slots: str) -> Json:
         number, turn_id, item_id, ordinal, created, at, timestamp, emitted, detail, payload, said = slots
         stamp = self._stamp(number, turn_id, timestamp)
-        event = _event(stamp, kind, detail)
+        event = _event(stamp, kind, detail if item_kind == "approval" else {"item": detail})
         if (kind, item_kind) == ("item/started", "userMessage"):
             event["typedEvent"] = {"method": "message/created", "params": stamp | {"role": "user", "text": said}}
         else:

@@ -25,12 +25,9 @@ END = 1 << 62
 MAX_LENGTH = 10_000
 _BUFFER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 # Tells most lines apart without parsing them.
-_STAMP = rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]{1,18}),|)'
-_KIND = rb'(?:"appserver_seq":([0-9]{1,18}),|)"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]+)"'
-_HEAD = re.compile(_STAMP + _KIND)
-# Of our lines, half are echoes or the model's context. This matches those without taking their kind.
-_UNSEEN = (
-    rb'"appserver_seq":(?:0,"type":"event_msg","payload":\{"type":"(?!token_count)|[0-9]++,"type":"response_item")'
+_HEAD = re.compile(
+    rb'\{"timestamp":"[^"]*+",(?:"ordinal":([0-9]{1,18}),|)(?:"appserver_seq":([0-9]{1,18}),|)'
+    rb'"type":"(?:event_msg","payload":\{"type":"|(?!event_msg))([0-9A-Za-z_]+)"'
 )
 
 # Position, kind, ordinal, our number (0 for an echo, None for a line that is not ours), and the line itself.
@@ -67,17 +64,22 @@ class Chain:
             start = self.segments[-1].end if self.segments else 0
             self.segments.append(Segment(link_path, meta, start, start + size))
 
-    def lines(self, start: int = 0, end: int = END, *, skimming: bool = False) -> Iterator[Line]:
-        """`start` is where a line begins. A last line that is still being written is left out.
-
-        `skimming` may leave out those of our own lines that are echoes or the model's context.
-        """
-        head = re.compile(b"%b(?:%b|%b)" % (_STAMP, _UNSEEN, _KIND)) if skimming else _HEAD
+    def lines(self, start: int = 0, end: int = END) -> Iterator[Line]:
+        """`start` is where a line begins. A last line that is still being written is left out."""
         return itertools.chain.from_iterable(
-            read_lines(segment.path, position - segment.start, position, stop, head)
+            read_lines(segment.path, position - segment.start, position, stop)
             for segment in self.segments
             if (position := max(start, segment.start)) < (stop := min(end, segment.end))
         )
+
+    def pages(self) -> Iterator[tuple[int, list[bytes]]]:
+        """The whole chain as short runs of lines that nothing has looked at, each behind its position."""
+        for path, _, position, end in self.segments:
+            with _opened(path, 0) as file:
+                # `readlines` stops with the line that goes past its hint.
+                while position < end - 1 and (page := file.readlines(min(_BUFFER_BYTES, end - 1 - position))):
+                    yield position, page
+                    position += sum(map(len, page))
 
     def blocks(self, end: int) -> Iterator[bytes]:
         """The bytes between the first line and `end`, for a copy to hold."""
@@ -95,25 +97,29 @@ class Chain:
                     yield block
 
 
-def read_lines(
-    path: str, offset: int = 0, position: int = 0, stop: int = END, heads: re.Pattern[bytes] = _HEAD
-) -> Iterator[Line]:
-    match_head, due = heads.match, position + _BUFFER_BYTES
+def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -> Iterator[Line]:
     with _opened(path, offset) as file:
         for data in file:
-            if data[-2:] == b"}\n" and (head := match_head(data)):
-                if head.lastindex == 3:
-                    ordinal, sequence, kind = head.groups()
-                    yield position, kind.decode(), ordinal, sequence, data
-                elif position > due:
-                    # As an echo, so that a reader can pause in a long stretch of these.
-                    due = position + _BUFFER_BYTES
-                    yield position, "", None, b"0", data
-            elif parsed := _parsed_head(data):
-                yield position, *parsed, data
+            if line := line_at(position, data):
+                yield line
             position += len(data)
             if position >= stop:
                 return
+
+
+def line_at(position: int, data: bytes) -> Line | None:
+    """None for a line that is torn, or of no kind."""
+    if data[-2:] == b"}\n" and (head := _HEAD.match(data)):
+        ordinal, sequence, kind = head.groups()
+        return position, kind.decode(), ordinal, sequence, data
+    try:
+        line = orjson.loads(data)
+        kind = line["payload"]["type"] if line["type"] == "event_msg" else line["type"]
+        numbers = (line.get(key) for key in ("ordinal", "appserver_seq"))
+        ordinal, sequence = (b"%d" % each if type(each) is int and 0 <= each < END else None for each in numbers)
+    except UNREADABLE:
+        return None
+    return position, str(kind), ordinal, sequence, data
 
 
 @contextlib.contextmanager
@@ -131,17 +137,6 @@ def _opened(path: str, offset: int) -> Iterator[BinaryIO]:
             yield io.BufferedReader(cast("io.RawIOBase", stream), _BUFFER_BYTES)
         except zstandard.ZstdError as error:
             raise Unreadable(path, error) from None
-
-
-def _parsed_head(data: bytes) -> tuple[str, bytes | None, bytes | None] | None:
-    try:
-        line = orjson.loads(data)
-        kind = line["payload"]["type"] if line["type"] == "event_msg" else line["type"]
-        numbers = (line.get(key) for key in ("ordinal", "appserver_seq"))
-        ordinal, sequence = (b"%d" % each if type(each) is int and 0 <= each < END else None for each in numbers)
-    except UNREADABLE:
-        return None
-    return str(kind), ordinal, sequence
 
 
 def read_meta(path: str) -> Json:

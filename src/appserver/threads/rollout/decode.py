@@ -71,7 +71,7 @@ class Decoder:
             item["startedAtMs"], item["completedAtMs"] = payload.get("started_at_ms"), payload.get("completed_at_ms")
             if "appserver" in line:
                 item |= line["appserver"] or {}
-            fields = _text(payload["turn_id"]), _checked(item)
+            fields = _checked(payload["turn_id"], item)
         except UNREADABLE:
             return None
         if kind == "item_started":
@@ -148,8 +148,8 @@ class Decoder:
         elif item["id"] is None:
             self.unnamed += 1
             item["id"] = f"item-{self.unnamed}"
-        self._last_item = _checked(item)
-        return [*found, records.ItemCompleted(_text(event.get("turn_id") or self.turn_ids[-1]), item)]
+        turn_id, self._last_item = _checked(event.get("turn_id") or self.turn_ids[-1], item)
+        return [*found, records.ItemCompleted(turn_id, item)]
 
     def _usage(self, info: Json) -> records.UsageCounted:
         usage: Any = {part: _NO_USAGE | camel_keys(info[f"{part}_token_usage"]) for part in ("total", "last")}
@@ -163,13 +163,13 @@ def _text(value: Any) -> str:
     return value
 
 
-def _checked(item: Json) -> Any:
-    if type(item["id"]) is not str or type(item.get("text", "")) is not str:
-        raise TypeError("an item's id and text are strings")
+def _checked(turn_id: Any, item: Json) -> tuple[str, Json]:
+    if type(turn_id) is not str or type(item["id"]) is not str or type(item.get("text", "")) is not str:
+        raise TypeError("an item's ids and text are strings")
     if item["type"] == "userMessage":
         _text(text_of(item))
         _text("".join(part["type"] for part in item["content"]))
-    return item
+    return turn_id, item
 
 
 def _is_sound(item: Json) -> bool:

@@ -3,45 +3,53 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 import orjson
 
 from appserver.threads import records
-from appserver.threads.rollout.chain import Chain, read_lines
-from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, Decoder
+from appserver.threads.rollout.chain import Chain, Line, line_at, read_lines
+from appserver.threads.rollout.decode import CONTEXT_KINDS, Decoder
 from appserver.threads.rollout.encode import AT_REST
 from appserver.threads.rollout.outline import ACCEPTED, Numbering
 
-_BATCH_BYTES, _TAIL_BYTES = 1 << 16, 1 << 17
+_TAIL_BYTES = 1 << 17
+# Half of our lines are echoes or the model's context, and nearly all the rest are items.
+# This matches them all. Only an item has a named group, which is its kind.
+_USUAL_LINE = re.compile(
+    rb'\{"timestamp":"[^"]*+",(?:"ordinal":[0-9]++,|)"appserver_seq":(?:'
+    rb'0,"type":"event_msg","payload":\{"type":"(?!token_count)'
+    rb'|([0-9]{1,18}),"type":"(?:response_item|event_msg","payload":\{"type":"'
+    rb'item_(?:(?P<item_started>started)|(?P<item_completed>completed)))")'
+)
 
 
 def replay(chain: Chain, after: int) -> Iterator[list[records.Numbered]]:
     """All but the model's context, of which clients see nothing. Batches are of bounded size in bytes."""
     numbering, decoder = Numbering(), Decoder(chain.first_settings)
-    decode, decode_item = decoder.decode, decoder.item
-    batch: list[records.Numbered] = []
-    batch_end = _BATCH_BYTES
-    for line in chain.lines(skimming=True):
-        position, kind, _, ours, data = line
-        if position > batch_end:
-            yield batch
-            batch, batch_end = [], position + _BATCH_BYTES
-        # Our own lines lie within a reservation, so most of them need no count.
-        if ours and kind != "token_count":
-            if kind in ITEM_KINDS:
-                if (first := int(ours)) > after and (item := decode_item(kind, data)):
+    match_usual = _USUAL_LINE.match
+    for position, page in chain.pages():
+        batch: list[records.Numbered] = []
+        for data in page:
+            if head := match_usual(data):
+                # Our own lines lie within a reservation, so these need no count.
+                if (kind := head.lastgroup) and (first := int(head[1])) > after and (item := decoder.item(kind, data)):
                     batch.append((first, item))
-                continue
-            if ours == b"0" or kind in CONTEXT_KINDS:
-                continue
-        found = [] if ours == b"0" or kind in CONTEXT_KINDS else decode(kind, data, position)
-        first = numbering.of(line, sum(map(records.width, found)) or 1)
-        for record in found:
-            if first + records.width(record) - 1 > after:
-                batch.append((first, record))
-            first += records.width(record)
-    yield batch
+            elif line := line_at(position, data):
+                batch += _numbered(line, decoder, numbering, after)
+            position += len(data)
+        yield batch
+
+
+def _numbered(line: Line, decoder: Decoder, numbering: Numbering, after: int) -> Iterator[records.Numbered]:
+    position, kind, _, ours, data = line
+    found = [] if ours == b"0" or kind in CONTEXT_KINDS else decoder.decode(kind, data, position)
+    first = numbering.of(line, sum(map(records.width, found)) or 1)
+    for record in found:
+        if first + records.width(record) - 1 > after:
+            yield first, record
+        first += records.width(record)
 
 
 def last_event_at_rest(chain: Chain) -> int | None:
