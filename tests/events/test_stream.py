@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+from pathlib import Path
 
 import orjson
 import pytest
@@ -229,6 +230,20 @@ async def test_a_thread_that_codex_wrote_has_events_too(rig, model):
     mirror = Mirror().take(*events(server))
     assert mirror.history() == await history(server, thread)
     assert {item["status"] for item in mirror.canonical.values()} == {"completed"}
+
+
+async def test_a_fork_that_points_into_its_source_replays_only_its_part_of_it(rig):
+    codex = await rig.start(command=REFERENCE)
+    await codex.turn(thread := await codex.thread(), "shared")
+    fork = (await codex("thread/fork", {"threadId": thread}))["thread"]
+    await codex.turn(thread, "only in the source")
+    last = await codex.turn(fork["id"], "only in the fork")
+    await codex.close()
+    assert b'"history_base"' in Path(fork["path"]).read_bytes()
+    server = await rig.start()
+    await subscribe(server, fork["id"], 0)
+    await reaches(server, "turn/completed", turn=last["id"])
+    assert Mirror().take(*events(server)).history() == await history(server, fork["id"])
 
 
 async def test_what_is_typed_into_a_form_is_no_part_of_its_approval(rig, model):

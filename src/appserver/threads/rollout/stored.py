@@ -58,10 +58,10 @@ class StoredThread:
     def drop_lines(self) -> None:
         self._kept_lines = []
 
-    def _lines(self, start: int, end: int, *, skimming: bool = False) -> Iterable[Line]:
+    def _lines(self, start: int, end: int) -> Iterable[Line]:
         kept = self._kept_lines
         if not kept or start < self._kept_from:
-            return self.chain.lines(start, end, skimming=skimming)
+            return self.chain.lines(start, end)
         return kept[bisect_left(kept, start, key=_position) : bisect_left(kept, end, key=_position)]
 
     def span(self, turn_id: str) -> Span:
@@ -96,7 +96,7 @@ class StoredThread:
         end = max(max(span.end, span.reach) for span in spans)
         # Only an item of an older format does not name its turn.
         kinds = _SHOWN_KINDS if self.outline.has_legacy_items else ITEM_KINDS
-        for position, kind, _, ours, data in self._lines(spans[0].start, end, skimming=True):
+        for position, kind, _, ours, data in self._lines(spans[0].start, end):
             if ours == b"0" or kind not in kinds:
                 continue
             if (messages_only or kind == "item_started") and (head := _ITEM_ID.search(data, 0, 400)):
