@@ -30,8 +30,8 @@ WORKLOADS = {workload.__name__: workload for group in GROUPS.values() for worklo
 # For every figure that has no target of its own.
 AIM = 2.0
 # "About ten times": the rest is room for noise.
-_LIBC, _M_TRIM_THRESHOLD, _M_MMAP_MAX = ctypes.CDLL(None), -1, -4
 MAX_GROWTH = 13.0
+_LIBC, _M_TRIM_THRESHOLD, _M_MMAP_MAX = ctypes.CDLL(None), -1, -4
 
 
 async def measure(name: str, options: argparse.Namespace, times: int = 1) -> dict[str, dict[str, float]]:

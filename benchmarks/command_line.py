@@ -3,6 +3,7 @@
 from functools import partial
 
 from benchmarks.run import Figures, Run, ms, run_program
+from support.mcp_setup import TINY, stdio
 from support.plugins import marketplace
 
 
@@ -32,7 +33,9 @@ async def shared_commands(run: Run) -> Figures:
         for line, rest in lines.items()
     }
     turn = ["run"] if run.is_ours else ["exec", "--skip-git-repo-check", "--disable", "plugins"]
-    return figures | {"`run` (`exec` in Codex), ms": await ms(partial(run_program, run, *turn, "go"))}
+    figures["`run` (`exec` in Codex), ms"] = await ms(partial(run_program, run, *turn, "go"))
+    run.configure(tables=stdio("tiny", TINY))
+    return figures | {"`run` with an MCP server, ms": await ms(partial(run_program, run, *turn, "go"))}
 
 
 async def own_commands(run: Run) -> Figures:

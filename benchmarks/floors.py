@@ -15,6 +15,7 @@ _PROGRAMS = {
     "starting Python": "pass",
     "importing asyncio, uvloop and orjson": "import asyncio, uvloop, orjson",
     "an empty typer program": "import typer; typer.run(lambda: None)",
+    "importing the MCP SDK": "import mcp.client.session",
 }
 
 
