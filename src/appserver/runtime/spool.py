@@ -23,7 +23,11 @@ class Spool:
         self._room = _LARGE_BYTES
 
     def write(self, data: bytes) -> None:
-        if sys.platform == "linux" and (size := self._store.tell() + len(data)) > self._room:
+        self.reserve(len(data))
+        self._store.write(data)
+
+    def reserve(self, more: int) -> None:
+        if sys.platform == "linux" and (size := self._store.tell() + more) > self._room:
             import mmap
 
             self._room = (size // _LARGE_BYTES + 2) * _LARGE_BYTES
@@ -35,7 +39,6 @@ class Spool:
                 with contextlib.suppress(OSError):
                     self._store.madvise(mmap.MADV_HUGEPAGE)
                 self._store.write(begun.getbuffer())
-        self._store.write(data)
 
     def finish(self) -> Bytes:
         store = self._store

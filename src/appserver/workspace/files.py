@@ -40,6 +40,7 @@ def read_base64(path: str, encoded: Spool) -> None:
         _require_regular(path, status := os.fstat(descriptor))
         # Files under /proc claim to be empty, so the size alone is no bound.
         size, taken, rest = status.st_size, 0, b""
+        encoded.reserve(min(size, MAX_FILE_BYTES) // 3 * 4)
         while max(size, taken) <= MAX_FILE_BYTES and (piece := os.read(descriptor, _PIECE_CHARACTERS // 4 * 3)):
             taken, piece = taken + len(piece), rest + piece
             # Only the end may have padding.
