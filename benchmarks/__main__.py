@@ -48,6 +48,8 @@ async def measure(name: str, options: argparse.Namespace, times: int = 1) -> dic
                 async with Rig(Path(tempfile.mkdtemp(dir=inputs)), [side]) as rig:
                     rng = random.Random(options.seed)
                     run = Run(rig, Path(inputs), options.scale * times, rng, options.over, sides[side])
+                    if options.used_home:
+                        await run.use_home_with_codex()
                     run.configure()
                     # A pause of this client would count against the server.
                     gc.collect()
@@ -116,6 +118,7 @@ parser.add_argument("--scale", type=float, default=1.0, help="multiplies the siz
 parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
 parser.add_argument("--over", choices=["stdio", "websocket", "in-process"], default="stdio")
 parser.add_argument("--wire-api", choices=["responses", "chat", "anthropic"], default="responses")
+parser.add_argument("--used-home", action="store_true", help="let Codex set up each home first")
 parser.add_argument("--alone", action="store_true", help="leave Codex out")
 parser.add_argument("--growth", action="store_true", help="compare with ten times the scale, instead of Codex")
 parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the core ratios")

@@ -44,6 +44,14 @@ class Run:
     def configure(self, top: str = "", tables: str = "") -> None:
         self.rig.configure(top, tables, wire_api=self.wire_api)
 
+    async def use_home_with_codex(self) -> None:
+        """Leaves Codex's databases and bundled skills there, as in the home of a user who comes from it."""
+        self.rig.configure()
+        codex = await self.rig.start("-c", "features.plugins=false", command=[CODEX])
+        await self.finish(codex, thread := await codex.thread())
+        await codex("thread/delete", {"threadId": thread})
+        await codex.close()
+
     def rendered(self, reply: HttpReply) -> HttpReply:
         """Translates a long reply for this API beforehand, so that doing it is not timed."""
         return vendors.render(reply, {"chat": "/chat/completions", "anthropic": "/messages"}.get(self.wire_api, ""))
