@@ -93,8 +93,9 @@ async def organizing(t: Tour) -> AsyncIterator[Lap]:
         await t("thread/attachment/list", **on)
         await t("thread/attachmentOwner/list", **identity)
         await t("thread/attachment/remove", **on, **identity)
-        seen = (await t.server("thread/read", on))["readState"]["revision"]
-        await t("thread/readState/update", **on, operation={"type": "read"}, expectedRevision=seen)
+        for state in ("read", "unread"):
+            seen = (await t.server("thread/read", on))["readState"]["revision"]
+            await t("thread/readState/update", **on, operation={"type": state}, expectedRevision=seen)
 
     yield lap
 
@@ -174,7 +175,8 @@ async def memory(t: Tour) -> AsyncIterator[Lap]:
     on = await _talked(t, 1)
 
     async def lap() -> None:
-        await t("thread/memoryMode/set", **on, mode="disabled")
+        for mode in ("disabled", "enabled"):
+            await t("thread/memoryMode/set", **on, mode=mode)
         await t("thread/memory/read", **on)
         await t("memory/status")
         await t("memory/reset")

@@ -1,6 +1,7 @@
 """The methods around the chat: files, processes, configuration, accounts and extensions."""
 
 import base64
+import itertools
 from collections.abc import AsyncIterator
 
 from appserver.testing import HttpReply
@@ -66,14 +67,17 @@ async def settings(t: Tour) -> AsyncIterator[Lap]:
     t.run.configure(tables=f'[feedback]\nupload_url = "{t.rig.model.url}/reports"\n{trusted}')
     t.rig.model.routes["POST /reports"] = HttpReply.of_json({})
     gateway = {"type": "customGateway", "name": "Gate", "baseUrl": f"{t.rig.model.url}/v1"}
+    switch = itertools.cycle((True, False))
 
     async def lap() -> None:
+        is_on = next(switch)
         edit = {"keyPath": "developer_instructions", "mergeStrategy": "replace"}
         await t("config/value/write", **edit, value=t.run.prose(5))
         await t("config/batchWrite", edits=[edit | {"value": t.run.prose(5)}] * 3)
-        await t("experimentalFeature/enablement/set", enablement={"memories": False})
-        await t("modelProvider/config/write", settings=gateway)
-        await t("modelProvider/default/set", providerId="scripted")
+        await t("experimentalFeature/enablement/set", enablement={"memories": is_on})
+        added = await t("modelProvider/config/write", settings=gateway | {"name": t.run.prose(3)})
+        for provider_id in (added["provider"]["id"], "scripted"):
+            await t("modelProvider/default/set", providerId=provider_id)
         for method in ("config/read", "configRequirements/read", "experimentalFeature/list", "permissionProfile/list"):
             await t(method)
         for method in ("model/list", "modelProvider/list", "modelProvider/capabilities/read"):
@@ -99,13 +103,16 @@ async def extensions(t: Tour) -> AsyncIterator[Lap]:
     marketplace(remote := rig.root / "remote", "far", name="remote")
     commit(remote)
     source = publish(rig, remote)
+    extra = write(rig.root / "extra", {"more/SKILL.md": skill("more")})
 
     async def lap() -> None:
         found = len((await t("skills/list", cwds=cwds, forceReload=True))["data"][0]["skills"])
         # Codex stops looking after 2,000 folders.
         assert found == t.run.n(600) or (not t.run.is_ours and 1900 < found <= 2000), found
-        await t("skills/config/write", name="s0", enabled=True)
-        await t("skills/extraRoots/set", extraRoots=[])
+        for is_enabled in (False, True):
+            await t("skills/config/write", name="s0", enabled=is_enabled)
+        for roots in ([str(extra)], []):
+            await t("skills/extraRoots/set", extraRoots=roots)
         await t("hooks/list", cwds=cwds)
         assert len((await t("plugin/list"))["marketplaces"][0]["plugins"]) == t.run.n(286)
         await t("plugin/search", searchTerm="p1")
@@ -115,7 +122,8 @@ async def extensions(t: Tour) -> AsyncIterator[Lap]:
         await t("plugin/reconcile")
         await t("plugin/uninstall", pluginId="p0@shop")
         await t("marketplace/add", source=source)
-        await t("marketplace/upgrade")
+        commit(write(remote, {"README.md": t.run.prose(20)}))
+        assert (await t("marketplace/upgrade"))["upgradedRoots"]
         await t("marketplace/remove", marketplaceName="remote")
 
     yield lap
