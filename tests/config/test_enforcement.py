@@ -1,10 +1,12 @@
 """What profiles and requirements do to real commands."""
 
+import os
+
 import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import shell
-from support.commands import run
+from support.commands import ESCALATED, decide, run, until
 from support.system import start_managed
 
 
@@ -73,3 +75,49 @@ async def test_the_systems_command_rules_apply(rig, model):
     (rig.root / "etc-codex/rules/site.rules").write_text('prefix_rule(pattern=["touch", "b"], decision="forbidden")')
     await run(await start_managed(rig), model, shell("touch a"), shell("touch b"), sandbox="danger-full-access")
     assert ((rig.cwd / "a").exists(), (rig.cwd / "b").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("access", ["deny", "read"])
+async def test_what_a_profile_closes_cannot_be_made(rig, model, access):
+    closed = ", ".join(f'"{name}" = "{access}"' for name in ("key", "deep/er/key"))
+    profile = f'[permissions.dev]\nextends = ":workspace"\nfilesystem = {{ ":workspace_roots" = {{ {closed} }} }}'
+    rig.configure('default_permissions = "dev"', profile)
+    commands = {
+        "other": "touch other",
+        "file": "rm -r key; echo x > key",
+        "folder": "mkdir -p key && touch key/a",
+        "deep": "mv deep gone; mkdir -p deep/er/key && touch deep/er/key/a",
+    }
+    assert await succeeding(await rig.start(), model, commands, sandbox=None) == {"other"}
+    assert [path.name for path in rig.cwd.iterdir()] == ["other"]
+
+
+@pytest.mark.differs("Codex closes the first missing folder on the way")
+async def test_the_way_to_a_missing_path_stays_open_and_is_cleared_after_a_kill(rig, model):
+    files(rig, "work/file")
+    (rig.cwd / "shared").mkdir()
+    (rig.cwd / "shared").chmod(0o1777)
+    closed = ", ".join(f'"{name}" = "deny"' for name in ("a/b/key", "a/b/other", "c/d/key", "file/a/key", "shared"))
+    profile = f'[permissions.dev]\nextends = ":workspace"\nfilesystem = {{ ":workspace_roots" = {{ {closed} }} }}'
+    rig.configure('default_permissions = "dev"', profile)
+    server = await rig.start()
+    commands = {"beside": "touch c/d/mine", "file": "echo >> file", "replace": "rm file"}
+    assert await succeeding(server, model, commands, sandbox=None) == {"beside", "file"}
+    await run(server, model, shell("sleep 60", yield_time_ms=250), sandbox=None)
+    assert (rig.cwd / "a/b/key").exists()
+    await server.kill()
+    kept = {"file", "shared", "c", "c/d", "c/d/mine"}
+    await until(
+        lambda: {os.path.relpath(f"{at}/{name}", rig.cwd) for at, a, b in os.walk(rig.cwd) for name in a + b} == kept
+    )
+
+
+@pytest.mark.differs("with Codex, the path exists afterwards")
+async def test_no_approval_lets_a_denied_path_be_made(rig, model):
+    profile = f'[permissions.dev]\nextends = ":workspace"\nfilesystem = {{ "{rig.user}/new" = "deny" }}'
+    rig.configure('default_permissions = "dev"', profile)
+    decide(server := await rig.start(), "accept")
+    await run(
+        server, model, shell("echo > ~/new; touch ~/other", **ESCALATED), sandbox=None, approvalPolicy="on-request"
+    )
+    assert ((rig.user / "new").exists(), (rig.user / "other").exists()) == (False, True)

@@ -110,7 +110,7 @@ def _main(arguments: list[str]) -> None:
         with contextlib.suppress(OSError):
             select.select([pidfd := os.pidfd_open(pid)], [], [], 5)
             os.close(pidfd)
-    for path in (os.fsdecode(bytes.fromhex(value)) for value in values("path=")):
+    for path in (os.fsdecode(bytes.fromhex(value)) for value in sorted(values("path="), reverse=True)):
         with contextlib.suppress(OSError):
             remove_placeholder(path, os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
 

@@ -84,7 +84,7 @@ class Access(NamedTuple):
         """What is left once the user lets a command out: denied paths stay denied."""
         denied: dict[str, Mode] = dict.fromkeys(self.denied, "deny")
         reopened: dict[str, Mode] = dict.fromkeys(filter(self.is_reopened, self.modes), "write")
-        return Access({"/": "write", **denied, **reopened}, True) if denied else None
+        return Access({"/": "write", **denied, **reopened}, True, denied=self.denied) if denied else None
 
 
 def credential_files(home: str) -> list[str]:

@@ -11,7 +11,7 @@ from functools import cache
 
 from appserver.workspace.process import exited
 from appserver.workspace.sandbox import placeholders, seccomp
-from appserver.workspace.sandbox.access import PROTECTED_NAMES, Access, Mode, SandboxError, lineage
+from appserver.workspace.sandbox.access import Access, Mode, SandboxError, lineage
 from appserver.workspace.sandbox.enclosure import Enclosure
 
 # Every child of ours has a session of its own already, so `--new-session` would only take it out of our reach.
@@ -30,10 +30,9 @@ class Bubblewrap(Enclosure):
         made = []
         with contextlib.ExitStack() as held:
             for path, mode in access.modes.items():
-                exposed = mode == "read" and access.mode(os.path.dirname(path)) == "write"
-                protected = exposed and os.path.basename(path) in PROTECTED_NAMES
-                if protected and placeholders.hold(path, held):
-                    made.append(path)
+                # Not for credentials: the server may have to store them meanwhile.
+                if (mode == "read" or path in access.denied) and access.mode(os.path.dirname(path)) == "write":
+                    made += placeholders.cover(path, held)
             held.callback(os.close, filter_file := os.memfd_create("seccomp"))
             held.callback(os.close, status_file := os.memfd_create("status"))
             os.pwrite(filter_file, calls, 0)
@@ -84,14 +83,10 @@ def _find(access: Access) -> str:
 def _mounts(access: Access) -> list[str]:
     changes: dict[str, Mode] = {}
     for path, mode in access.modes.items():
-        if path == "/" or not os.path.exists(path):
-            continue
-        if mode != access.mode(os.path.dirname(path)):
-            changes[path] = mode
-            # A mount point cannot be renamed, so these keep a command from moving the path out of the way.
-            changes.update(
-                (above, "write") for above in lineage(path) if above != "/" and access.mode(above) == "write"
-            )
+        if path != "/" and mode != access.mode(os.path.dirname(path)):
+            # A mount point cannot be renamed, so those above keep a command from moving the path out of the way.
+            pinned = [path, *(above for above in lineage(path) if above != "/" and access.mode(above) == "write")]
+            changes.update((each, access.mode(each)) for each in pinned if os.path.exists(each))
     options = ["--bind" if access.modes["/"] == "write" else "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     sealing: list[str] = []
     for path, mode in sorted(changes.items()):
