@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from appserver.config.requirements import Requirements
@@ -303,7 +305,7 @@ async def test_a_strict_grant_puts_the_turns_later_commands_to_automatic_review(
 def test_an_administrators_rules_only_restrict(tmp_path, decision, expected):
     rule = {"pattern": [{"token": "git"}, {"any_of": ["push", "pull"]}], "decision": decision}
     config = Config([], Requirements({"rules": {"prefix_rules": [rule]}}, {}, "requirements.toml"), {})
-    rules = RuleStore(App(str(tmp_path))).load(config)
+    rules = asyncio.run(RuleStore(App(str(tmp_path))).load(config))
     assert ([each.decision for each in rules.matching(["git", "pull"])], bool(rules.problem)) == (
         expected,
         not expected,
@@ -322,4 +324,4 @@ def test_a_rules_file_behind_a_dead_link_is_a_problem(tmp_path):
     (tmp_path / "rules").mkdir()
     (tmp_path / "rules/a.rules").symlink_to("gone")
     config = Config([], Requirements({}, {}, "requirements.toml"), {})
-    assert "a.rules" in RuleStore(App(str(tmp_path))).load(config).problem
+    assert "a.rules" in asyncio.run(RuleStore(App(str(tmp_path))).load(config)).problem

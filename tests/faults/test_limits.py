@@ -97,6 +97,19 @@ async def test_counts(rig, server, model, capped):
     await capped.refuses("100 extra", server("feedback/save", report | {"extraLogFiles": [*map(str, logs.iterdir())]}))
 
 
+RUNAWAY_RULES = f"a = {['a'] * 200}\nfor b in a:\n for c in a:\n  for d in a:\n   e = d"
+
+
+async def test_runaway_rules_keep_no_request_waiting(rig, server, capped):
+    await server.thread()
+    write(rig.home, {"rules/a.rules": RUNAWAY_RULES})
+    with capped.quickly():
+        await server.thread()
+        await server("thread/loaded/list", {})
+        assert server.events("configWarning") == []
+        assert "1000000 steps" in (await server.event("configWarning"))["details"]
+
+
 async def test_files_that_a_turn_reads(rig, server, model, capped):
     big = huge(rig.cwd / "big")
     await capped.refuses("192 MiB", server("fs/readFile", {"path": big}))
@@ -108,9 +121,8 @@ async def test_files_that_a_turn_reads(rig, server, model, capped):
         huge(path)
         await capped.names(f"{size} bytes of {path}", model_hears(server, model))
         path.unlink()
-    loops = f"a = {['a'] * 200}\nfor b in a:\n for c in a:\n  for d in a:\n   e = d"
     doubled = [(f"a = {first}\n" + "a = a + a\n" * 40, "longer than 100000") for first in ('"a"', '["a"]')]
-    for rules, limit in ((loops, "1000000 steps"), *doubled):
+    for rules, limit in ((RUNAWAY_RULES, "1000000 steps"), *doubled):
         write(rig.home, {"rules/a.rules": rules})
         await capped.names(limit, model_hears(server, model, respond(shell("true"))))
     huge(rig.home / "rules/a.rules")

@@ -11,7 +11,7 @@ from appserver.config.requirements import canonical
 from appserver.config.shapes import absolute
 from appserver.config.store import ConfigStore
 from appserver.config.tables import split_key
-from appserver.config.warnings import configuration_warnings, notice, warn
+from appserver.config.warnings import notice, warn, warn_of_configuration
 from appserver.protocol.errors import RpcError
 from appserver.providers.catalog import Catalog
 from appserver.providers.provider import DEFAULT_MODEL, DEFAULT_PROVIDER, Provider
@@ -37,7 +37,7 @@ _PERMISSION_KEYS = {"sandbox_mode", "default_permissions"}
 
 def initial_settings(app: App, params: Mapping[str, Any]) -> Settings:
     cwd = _folder(app, params.get("cwd"))
-    warn(app.peers, configuration_warnings(app, cwd))
+    warn_of_configuration(app, app.peers, cwd)
     config = app.get(ConfigStore).load(cwd, params.get("config"))
     chosen = _asked_for(config, cwd, params) or permissions.choose(config, cwd)
     defaults = Settings(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,11 +57,12 @@ class RuleStore:
     def __init__(self, app: App) -> None:
         self._home = app.home
         self._parsed: dict[str, tuple[Stamp, Rules]] = {}
+        self._parsing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def load(self, config: Config) -> Rules:
+    async def load(self, config: Config) -> Rules:
         try:
             folders = (SYSTEM_FOLDER, self._home, *config.project_dirs)
-            files = [self._file(path) for folder in folders for path in _files(folder)]
+            files = [await self._file(path) for folder in folders for path in _files(folder)]
         except OSError as error:
             files = [Rules([], {}, f"{error.filename}: {error.strerror}")]
         if required := config.requirements.get("rules"):
@@ -70,10 +73,11 @@ class RuleStore:
             next((file.problem for file in files if file.problem), None),
         )
 
-    def _file(self, path: str) -> Rules:
-        current = stamp(path)
-        if path not in self._parsed or self._parsed[path][0] != current:
-            self._parsed[path] = current, _read(path)
+    async def _file(self, path: str) -> Rules:
+        async with self._parsing[path]:
+            current = stamp(path)
+            if path not in self._parsed or self._parsed[path][0] != current:
+                self._parsed[path] = current, await asyncio.to_thread(_read, path)
         return self._parsed[path][1]
 
     def allow(self, prefix: Sequence[str]) -> None:

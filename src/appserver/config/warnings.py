@@ -40,18 +40,38 @@ def notice(summary: str, details: str | None = None) -> ConfigWarningNotificatio
     return {"summary": summary, "details": details}
 
 
-def configuration_warnings(app: App, cwd: str) -> list[ConfigWarningNotification]:
+def warn_of_configuration(app: App, peers: Iterable[Peer], cwd: str) -> None:
+    """No request waits for the rules, which may take long to evaluate."""
+
+    async def warn_of_rules(config: Config) -> None:
+        warn(peers, await _rule_warnings(app, config))
+
+    config, warnings = _examined(app, cwd)
+    warn(peers, warnings)
+    if config:
+        app.spawn(warn_of_rules(config))
+
+
+async def configuration_warnings(app: App, cwd: str) -> list[ConfigWarningNotification]:
+    config, warnings = _examined(app, cwd)
+    return warnings + await _rule_warnings(app, config) if config else warnings
+
+
+def _examined(app: App, cwd: str) -> tuple[Config | None, list[ConfigWarningNotification]]:
     try:
         cwd = os.path.abspath(cwd)
         config = app.get(ConfigStore).load(cwd)
     except FileNotFoundError:
-        return [notice("The server's working folder no longer exists.")]
+        return None, [notice("The server's working folder no longer exists.")]
     except ConfigError as error:
-        return [_broken(error)]
-    warnings = [notice(summary) for summary in (*_untrusted(app, config, cwd), *_ignored(config))]
-    if problem := app.get(RuleStore).load(config).problem:
-        warnings.append(notice("Error parsing rules; every command needs approval until they are fixed.", problem))
-    return warnings
+        return None, [_broken(error)]
+    return config, [notice(summary) for summary in (*_untrusted(app, config, cwd), *_ignored(config))]
+
+
+async def _rule_warnings(app: App, config: Config) -> list[ConfigWarningNotification]:
+    if problem := (await app.get(RuleStore).load(config)).problem:
+        return [notice("Error parsing rules; every command needs approval until they are fixed.", problem)]
+    return []
 
 
 def untrusted_reason(app: App, root: str) -> str:

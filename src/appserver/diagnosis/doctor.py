@@ -46,7 +46,7 @@ async def examine(app: App) -> AsyncIterator[Finding]:
     else:
         path = app.get(ConfigStore).path
         yield Finding("config", "ok", path if os.path.exists(path) else f"the defaults, since there is no {path}")
-        for warning in configuration_warnings(app, "."):
+        for warning in await configuration_warnings(app, "."):
             yield Finding("config", "warning", warning["summary"])
         async for finding in _provider(provider):
             yield finding

@@ -39,9 +39,9 @@ def initialize(ctx: Context, params: InitializeParams) -> InitializeResponse:
 
 
 def _warn_of_configuration(ctx: Context) -> None:
-    from appserver.config.warnings import configuration_warnings, warn
+    from appserver.config.warnings import warn_of_configuration
 
-    warn([ctx.peer], configuration_warnings(ctx.app, "."))
+    warn_of_configuration(ctx.app, [ctx.peer], ".")
 
 
 @method("mock/experimentalMethod", experimental=True)

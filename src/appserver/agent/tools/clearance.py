@@ -52,9 +52,9 @@ class Verdict(NamedTuple):
     amendment: list[str] | None = None
 
 
-def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
+async def judge(turn: TurnRun, request: Request, sandboxed: bool) -> Verdict:
     """Raises ToolError for a command that may not run, whatever the user would say."""
-    rules = turn.app.get(RuleStore).load(turn.config)
+    rules = await turn.app.get(RuleStore).load(turn.config)
     commands = list(possible_commands(request.script))
     # A script that is more than plain commands can be named by a rule only as a whole.
     plain = plain_commands(request.script) or [[request.shell, request.flag, request.script]]

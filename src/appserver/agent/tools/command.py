@@ -60,7 +60,7 @@ async def exec_command(turn: TurnRun, call: ToolCall) -> str:
         raise ToolError(f"{MAX_SESSIONS} commands are running already; end one with `write_stdin` first")
     wait_ms, limit = clamped(arguments, "yield_time_ms", 10_000, 250, 30_000), _output_limit(turn, arguments)
     access = await (access_of(turn, request.wish.grant) if request.wish else access_of(turn))
-    verdict = judge(turn, request, sandboxed=access is not None)
+    verdict = await judge(turn, request, sandboxed=access is not None)
 
     execution = Execution(turn, call.id, [request.shell, request.flag], request.script, request.cwd, "agent")
     item, session_id = execution.item, new_session_id()
