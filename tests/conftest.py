@@ -1,7 +1,9 @@
 import pytest
 
 from appserver.testing.rig import APPSERVER
+from support.confinement import is_confined
 from support.exercised import exercised, is_ours, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
+from support.limits import under_caps
 from support.reference import REFERENCE, check_messages
 from support.round_trip import check_round_trip
 
@@ -14,6 +16,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    if not is_confined():
+        items[:] = [item for item in items if not item.get_closest_marker("confined")]
     if config.getoption("--reference"):
         for item in items:
             if marker := item.get_closest_marker("differs"):
@@ -23,7 +27,9 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def server_command(request):
-    return REFERENCE if request.config.getoption("--reference") else APPSERVER
+    if request.config.getoption("--reference"):
+        return REFERENCE
+    return under_caps(APPSERVER) if request.node.get_closest_marker("capped") else APPSERVER
 
 
 @pytest.fixture

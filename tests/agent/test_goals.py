@@ -97,6 +97,7 @@ async def test_an_interrupted_goal_waits_and_goes_on_when_the_thread_resumes(rig
 
 
 @pytest.mark.differs("a model that only talks is stopped")
+@pytest.mark.capped
 async def test_a_goal_that_uses_no_tool_for_five_turns_is_blocked(server, model):
     thread = await server.thread()
     await set_goal(server, thread, objective="x")

@@ -81,6 +81,7 @@ async def test_an_interrupt_aborts_the_review(rig, server, model):
     assert (await server.event(COMPLETED))["review"]["status"] == "aborted"
 
 
+@pytest.mark.capped
 async def test_three_denials_in_a_row_stop_the_turn(rig, server, model):
     model.will(*(reply for _ in range(3) for reply in (escape(rig), verdict("deny"))))
     assert (await server.turn(await reviewed(server)))["status"] == "interrupted"

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import shlex
 import subprocess
@@ -38,6 +39,7 @@ def edits(draw):
 
 
 @given(edits(), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@pytest.mark.confined
 def test_a_diff_applied_as_a_patch_gives_the_new_file_as_the_old_was_saved(rows, ending, final, encoding):
     old, new = ([text for mark, text in rows if mark != absent] for absent in "+-")
     diff = hunks_between(*("".join(f"{line}\n" for line in lines).encode() for lines in (old, new)), context=1)
@@ -50,6 +52,7 @@ def test_a_diff_applied_as_a_patch_gives_the_new_file_as_the_old_was_saved(rows,
     soup("*** Update File: f", "*** Add File: g", "*** Move to: h", "*** End of File", "@@", "@@ a", "-a", "+b", " a"),
     st.binary(),
 )
+@pytest.mark.confined
 def test_any_patch_applies_or_is_refused(lines, data):
     text = "\n".join(["*** Begin Patch", "*** Update File: f", *lines, "*** End Patch"])
     assert in_script(f"apply_patch <<'END_OF_IT'\n{text}\nEND_OF_IT").text == text
@@ -91,12 +94,14 @@ def test_a_bad_patch_is_refused(body):
 @given(
     st.lists(st.lists(words, max_size=4), min_size=1, max_size=3), st.sampled_from([" && ", "||", "; ", " | ", "\n"])
 )
+@pytest.mark.confined
 def test_quoted_commands_are_read_back(arguments, joint):
     commands = [["run", *(word.lstrip("=") for word in each)] for each in arguments]
     assert plain_commands(joint.join(map(shlex.join, commands))) == commands
 
 
 @given(st.lists(st.sampled_from([*"ab=~*?$\\'\" #{},!é", "$a", "''", "\\\n"]), max_size=8).map("".join))
+@pytest.mark.confined
 def test_what_is_called_plain_means_the_same_to_bash(arguments):
     script = f"printf '%s:' x {arguments}"
     assert actions(script, "/") == [{"type": "unknown", "command": script}]
@@ -126,10 +131,11 @@ def test_a_command_is_found_inside_other_syntax(script):
 
 
 @given(st.lists(words, min_size=1, max_size=4), st.lists(words, max_size=2))
+@pytest.mark.confined
 def test_a_saved_rule_covers_its_prefix_and_nothing_shorter(tmp_path_factory, prefix, rest):
     app = App(str(tmp_path_factory.mktemp("home")))
     RuleStore(app).allow(prefix)
-    rules = RuleStore(app).load(ConfigStore(app).load())
+    rules = asyncio.run(RuleStore(app).load(ConfigStore(app).load()))
     assert [rule.decision for rule in rules.matching(prefix + rest)] == ["allow"]
     assert len(prefix) == 1 or not rules.matching(prefix[:-1])
 
@@ -152,6 +158,7 @@ def test_a_saved_rule_covers_its_prefix_and_nothing_shorter(tmp_path_factory, pr
         "None",
     )
 )
+@pytest.mark.confined
 def test_any_rules_text_parses_or_names_a_line(pieces):
     try:
         assert all(rule.pattern for rule in rule_syntax.parse("".join(pieces)).rules)
@@ -193,7 +200,7 @@ def test_a_rules_file_loads_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "rules/default.rules").write_bytes('prefix_rule(["a"])'.encode(encoding))
     app = App(str(tmp_path))
     RuleStore(app).allow(["b"])
-    rules = RuleStore(app).load(ConfigStore(app).load())
+    rules = asyncio.run(RuleStore(app).load(ConfigStore(app).load()))
     assert [len(rules.matching([name])) for name in "éab"] == [1, 1, 1]
 
 

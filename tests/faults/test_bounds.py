@@ -6,18 +6,20 @@ import contextlib
 import fcntl
 import io
 import json
+import random
 import re
 import sys
 import zipfile
 from urllib.parse import urlsplit
 
+import pytest
 from PIL import Image
 
 from appserver.testing import call, respond, shell, stall, text
 from support.commands import until
 from support.events import events, reaches, subscribe
 from support.hook_setup import command, group, runs, with_hooks
-from support.limits import CPU_SECONDS, MARKS, MEMORY_CAP, Capped, black_png, cap_memory, huge
+from support.limits import MARKS, Capped, black_png, cap_memory, huge, under_caps
 from support.mcp_setup import TINY, stdio
 from support.plugins import marketplace, run, skill, write
 from support.turns import ended, offered, prompt, said
@@ -172,6 +174,35 @@ async def test_what_the_model_reads_of_an_mcp_result(rig, model):
         assert 30_000 < (await asked(server, model)).count("~") < 41_000
 
 
+async def test_the_name_of_an_mcp_tool(rig, model):
+    rig.configure(tables=stdio("s" * 1000, TINY))
+    with Capped(server := await rig.start()).quickly():
+        await asked(server, model)
+    (namespace,) = (tool for tool in model.requests[-1]["tools"] if tool.get("name", "").startswith("mcp__s"))
+    assert 50 < max(len(namespace["name"] + tool["name"]) for tool in namespace["tools"]) <= 64
+
+
+async def test_the_time_of_a_hook_at_the_end_of_a_session(rig):
+    server = await with_hooks(rig, SessionEnd=[group(command("touch began; sleep 600", timeout=600))])
+    cap_memory(server.process)
+    await server.turn(thread := await server.thread())
+    await server("thread/archive", {"threadId": thread})
+    await until((rig.cwd / "began").exists)
+    assert [hook["timeoutSec"] for hook in (await server("hooks/list", {}))["data"][0]["hooks"]] == [3]
+
+
+async def test_a_heavy_picture(rig, server, model, capped):
+    Image.frombytes("RGB", (2048, 2048), random.Random(0).randbytes(3 * 2048**2)).save(
+        path := rig.cwd / "a.png", compress_level=0
+    )
+    thread = await server.thread()
+    with capped.quickly():
+        await server("turn/start", {"threadId": thread, "input": [{"type": "localImage", "path": str(path)}]})
+        await ended(server, thread)
+    (sent,) = (part["image_url"] for part in model.requests[0]["input"][-1]["content"] if "image_url" in part)
+    assert sent.startswith("data:image/jpeg") and len(sent) < 5 << 20
+
+
 async def test_the_summary_of_memories(rig, model):
     rig.configure(tables="[features]\nmemories = true")
     write(rig.home, {"memories/memory_summary.md": "~" * 2**19})
@@ -281,7 +312,26 @@ async def test_what_a_trace_keeps_of_a_long_text(rig):
     assert 99_900 < max(map(len, re.findall("~+", trace.read_text()))) <= 100_000
 
 
+@pytest.mark.parametrize("kind", ["items", "fields", "characters"])
+async def test_what_a_trace_keeps_of_a_large_message(rig, kind):
+    server = await rig.start("--trace", str(trace := rig.root / "trace"))
+    many = {
+        "items": lambda: ["~" * 10] * 1_000_000,
+        "fields": lambda: {str(number): "~" * 10 for number in range(500_000)},
+        "characters": lambda: ["~" * 50_000] * 1000,
+    }[kind]()
+    with Capped(server).quickly():
+        server.write(
+            json.dumps({"params": {"many": many}, "method": "mock/experimentalMethod", "id": "last"}).encode() + b"\n"
+        )
+        await server.wait(lambda message: message.get("id") == "last")
+    await server.close()
+    kept = trace.read_text()
+    assert kept.count("~") == (400_000 if kind == "characters" else 49_960)
+    assert re.search(r'"id":"last","method":"mock/experimentalMethod".*\[\d+ more (items|fields)', kept)
+
+
 async def test_what_the_log_keeps_of_a_long_text(rig):
     program = "from appserver.runtime import log; log.warning('a', cause='~' * 2**26)"
-    ran = await run(rig, "prlimit", f"--data={MEMORY_CAP}", f"--cpu={CPU_SECONDS}", sys.executable, "-c", program)
+    ran = await run(rig, *under_caps([sys.executable, "-c", program]))
     assert 15_900 < ran.err.count("~") <= 16_000

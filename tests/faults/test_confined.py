@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from support.confinement import run_confined
+from support.confinement import ROOT, run_confined
 
 pytestmark = [
     pytest.mark.differs("our own guarantees"),
     pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap"),
 ]
 CONFINED = sorted(Path(__file__).with_name("confined").glob("test_*.py"))
+MARKED = sorted(path for path in ROOT.glob("tests/*/test_*.py") if re.search(rb"mark\.confined", path.read_bytes()))
 
 
 @pytest.mark.random
@@ -20,6 +21,12 @@ CONFINED = sorted(Path(__file__).with_name("confined").glob("test_*.py"))
 def test_confined(path, record_property):
     for figures in re.findall("figures: (.*)", run_confined(path)):
         record_property("figures", figures)
+
+
+@pytest.mark.random
+@pytest.mark.parametrize("path", MARKED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_fuzzers(path):
+    run_confined("-mconfined", path)
 
 
 @pytest.mark.timeout(600)

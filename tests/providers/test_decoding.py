@@ -30,6 +30,7 @@ def events_by_the_standard(stream):
 
 
 @given(st.lists(PIECES | st.binary(max_size=4), max_size=60).map(b"".join), st.integers(1, 9) | st.just(999))
+@pytest.mark.confined
 def test_the_parser_follows_the_standard_however_the_bytes_are_split(stream, size):
     stream += b"data: last\n\n"
     parser = sse.EventParser()

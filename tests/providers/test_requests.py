@@ -47,6 +47,7 @@ async def test_a_retry_waits_as_long_as_it_is_told(rig, model, form):
 
 
 @pytest.mark.differs("Codex multiplies the two kinds of retry")
+@pytest.mark.capped
 async def test_retries_end_and_hopeless_requests_get_none(rig, model):
     rig.configure(retries=2)
     server = await rig.start()

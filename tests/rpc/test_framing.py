@@ -9,6 +9,7 @@ from appserver.runtime.wire import delta_notifications
 
 
 @given(st.lists(st.text("ab\n", min_size=1, max_size=12).map(str.encode)))
+@pytest.mark.confined
 def test_lines_are_the_same_however_the_bytes_arrive(chunks):
     splitter = LineSplitter(limit=5)
     lines = [line for chunk in [*chunks, b"\n"] for line in splitter.feed(chunk)]
@@ -16,6 +17,7 @@ def test_lines_are_the_same_however_the_bytes_arrive(chunks):
 
 
 @given(st.binary() | st.text('[]{}":,1e\\u').map(str.encode))
+@pytest.mark.confined
 def test_any_line_parses_or_is_a_parse_error(line):
     try:
         assert parse(line) == orjson.loads(line)

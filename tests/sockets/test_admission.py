@@ -79,6 +79,7 @@ async def test_a_capability_token_is_required(rig, given_as):
     assert [await is_let_in(rig, url, token) for token in (None, "wrong", "open-sesame")] == [False, False, True]
 
 
+@pytest.mark.capped
 async def test_a_short_secret_is_refused(rig):
     (secret := rig.root / "secret").write_text(SECRET[1:] + "\n")
     with pytest.raises(ConnectionError, match="at least 32 bytes"):

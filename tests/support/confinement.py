@@ -3,6 +3,7 @@
 import compileall
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,11 @@ SMALL_DISK = Path("/mnt/small")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc")
 _SCRATCH = {"/tmp": 1 << 28, "/var/tmp": 1 << 32, str(SMALL_DISK): 1 << 23}
 _NOBODY = ("--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=-all", "--ambient-caps=-all")
+
+
+def is_confined():
+    cut_off = [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
+    return cut_off and os.geteuid() != 0 and all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", ROOT))
 
 
 def _visible():

@@ -22,6 +22,12 @@ def cap_memory(process):
         resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 
 
+def under_caps(command):
+    """The caps hold from the start, and the one on time counts the whole run."""
+    caps = ["prlimit", f"--data={MEMORY_CAP}", f"--cpu={CPU_SECONDS}"]
+    return [*caps, *command] if sys.platform == "linux" else command
+
+
 class Capped:
     """A server that cannot take much memory. Time is its CPU time, which a busy machine does not stretch."""
 

@@ -182,6 +182,7 @@ async def test_24_servers_share_one_home(rig):
     assert {(each["name"], each["daybreakEnabled"]) for each in shown} == {(thread, True) for thread in threads}
 
 
+@pytest.mark.capped
 async def test_a_long_compacted_thread_resumes_in_little_memory(rig, model):
     thread, path = write_rollout(rig)
     bulk = line("response_item", message("assistant", "x" * 100_000))

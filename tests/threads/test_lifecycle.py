@@ -282,6 +282,7 @@ async def test_archive_unarchive_and_delete(rig, server):
 
 @pytest.mark.differs("Codex refuses to delete a thread that has a fork")
 @pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.capped
 async def test_a_deleted_thread_is_hidden_until_the_last_fork_that_points_into_it_goes(rig, server, is_long):
     thread, _ = await chat(server, "one")
     if is_long:

@@ -87,6 +87,7 @@ async def test_every_kind_of_item_reads_back_as_it_was_written(rig, command):
 
 
 @pytest.mark.random
+@pytest.mark.confined
 async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
     path = await store(rig)
     with open(path, "rb") as file:

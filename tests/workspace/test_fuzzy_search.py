@@ -37,6 +37,7 @@ async def test_results_carry_folders_and_character_indices(rig, server):
 
 
 @pytest.mark.differs("our ranking")
+@pytest.mark.capped
 async def test_the_file_that_a_person_means_comes_first(rig, server):
     make(rig.cwd, *(f"main_{index}.py" for index in range(300)), "deep/er/main.py", "m/a/i/n.py")
     make(rig.cwd, "src/request_handler.py", "requests/hand/notes.md", "README.md", "docs/readme/old.txt")

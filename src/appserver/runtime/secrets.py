@@ -39,7 +39,8 @@ _PATTERNS = [
 def without_secrets(text: str, known: Iterable[str] = (), *, limit: int | None = None) -> str:
     """`limit` keeps only so many characters of `text`, and reads few more. A secret that it cuts goes too."""
     end = len(text) if limit is None else min(limit, len(text))
-    found = [_occurrences(secret, text, end) for secret in known if secret]
+    present = (secret for secret in known if secret and text.find(secret, 0, end + len(secret)) >= 0)
+    found = [_occurrences(secret, text, end) for secret in present]
     pieces, at = [], 0
     for start, stop in heapq.merge(*found, *(_matches(pattern, text, end) for pattern in _PATTERNS)):
         if at <= start < end:
