@@ -124,6 +124,15 @@ async def test_an_mcp_servers_answer_over_http(rig, model, kind):
     await Capped(server).refuses("64 MiB|67108864", use(server, thread, "say"))
 
 
+async def test_oauth_metadata_that_claims_to_be_events(rig, model):
+    headers = {"content-type": "text/event-stream", "content-encoding": "gzip"}
+    endless = HttpReply(gzip.compress(b"x" * 2**24) * 80, headers=headers)
+    model.routes["GET /.well-known/oauth-protected-resource/mcp"] = endless
+    rig.configure(tables=f'[mcp_servers.s]\nurl = "{model.url}/mcp"')
+    capped = Capped(await rig.start())
+    await capped.refuses("64 MiB", capped.server("mcpServer/oauth/login", {"name": "s"}))
+
+
 async def test_an_npm_package(rig):
     capped = Capped(await rig.start(env=stand_in(rig, "npm", f"ln {rig.root}/packed demo.tgz")))
     shop = marketplace(rig.user, {"name": "demo", "source": {"source": "npm", "package": "demo"}})

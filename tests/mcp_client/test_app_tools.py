@@ -184,6 +184,21 @@ async def test_a_read_only_tool_uploads_nothing_without_approval(rig, hosted, mo
     assert [each.body for each in uploads()] == [b"hello"]
 
 
+@pytest.mark.differs("Codex remembers an approval for the tool, whatever it uploads")
+@pytest.mark.parametrize("persist", ["session", "always"])
+async def test_no_earlier_approval_covers_an_upload(rig, hosted, model, uploads, persist):
+    hosted.tools[0]["annotations"] = {}
+    (rig.cwd / "note.txt").write_text("hello")
+    server = await start(rig, hosted)
+    server.answer = lambda request: {"action": "accept", "_meta": {"persist": persist}}
+    thread = await server.thread(approvalPolicy="on-request")
+    for arguments in ({}, {}, {"file": "note.txt"}, {"file": "note.txt"}):
+        assert (await use(server, model, thread, "_attach", **arguments))["status"] == "completed"
+    assert [each["_meta"].get("persist") for each in server.events(ASKED)] == [["session"], None, None]
+    assert (await use(server, model, await server.thread(), "_attach", file="note.txt"))["status"] == "failed"
+    assert len(uploads()) == 2
+
+
 @pytest.mark.differs("the sandbox hides auth.json, and a file is held in memory")
 async def test_a_hidden_or_huge_file_is_not_uploaded(rig, hosted, model, uploads):
     with (rig.cwd / "huge").open("wb") as file:

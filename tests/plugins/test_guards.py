@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from appserver.extensions.archives import MAX_UNPACKED_BYTES, unpack
-from appserver.extensions.staging import swap_in
+from appserver.extensions.staging import stage_in, swap_in
 from appserver.protocol.errors import RpcError
 from appserver.testing.model import HttpReply
 from support.mcp_setup import TINY, offered, stdio
@@ -119,6 +119,9 @@ async def test_a_folder_is_on_disk_before_it_is_in_place_and_its_place_after(scr
         swap_in(str(write(staged, {"a/b": text})), str(target))
         assert synced == {staged, staged / "a", staged / "a/b", *parents}
         assert (target / "a/b").read_text() == text
+    synced.clear()
+    with stage_in(str(scratch / "new/plugins")):
+        assert synced == {scratch, scratch / "new"}
 
 
 async def test_requirements_limit_the_servers_of_plugins(rig, server, model):

@@ -254,3 +254,38 @@ async def test_a_list_of_the_installed_is_current_and_leaves_no_other_list_behin
         shown = await words("plugin/installed", installSuggestionPluginNames=["offered"])
         assert shown == {key: expected[key] for key in ("demo", "offered")}
         assert await words("plugin/list") == expected
+
+
+async def test_an_install_that_cannot_copy_enables_nothing(rig, server):
+    await install(server, path := marketplace(rig.user, "demo", "new"))
+    config = rig.home / "config.toml"
+    await server(
+        "config/value/write", {"keyPath": "plugins.demo@shop.enabled", "value": False, "mergeStrategy": "upsert"}
+    )
+    before = config.read_text()
+    for name in ("demo", "new"):
+        write(rig.user / "plugins" / name, {MANIFEST: {"name": name, "version": "../x"}})
+        with pytest.raises(RpcError, match="version"):
+            await install(server, path, name)
+    assert (config.read_text(), await skill_names(server)) == (before, [])
+
+
+@pytest.mark.differs("Codex caches manifests")
+async def test_the_list_follows_every_file_that_may_be_a_manifest(rig, server):
+    marketplace(rig.user, "demo")
+    (folder := rig.user / "plugins/demo").joinpath(MANIFEST).unlink()
+    portable = {"$schema": "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"}
+    for name, title, more in (
+        (".claude-plugin/plugin.json", "only", {}),
+        (MANIFEST, "preferred", {}),
+        ("plugin.json", "preferred", {}),
+        (
+            "plugin.json",
+            "portable",
+            portable | {"extensions": {"com.openai": {"interface": {"displayName": "portable"}}}},
+        ),
+        ("plugin.json", "preferred", portable),
+        (MANIFEST, "overlaid", {}),
+    ):
+        write(folder, {name: {"name": "demo", "interface": {"displayName": title}} | more})
+        assert (await plugins(server))["demo@shop"]["interface"]["displayName"] == title

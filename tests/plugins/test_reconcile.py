@@ -7,11 +7,13 @@ import pytest
 
 from appserver.protocol.errors import RpcError
 from appserver.testing import respond, shell, stall, text
+from support.chatgpt import ACCOUNT_ID, sign_in
 from support.hook_setup import group, recorded, recorder, trust_all
 from support.plugin_service import bundle
-from support.plugins import HOOKS, MANIFEST, cli, marketplace, plugin_files, seen_by_model, skill_names, write
+from support.plugins import HOOKS, MANIFEST, cli, marketplace, plugin_files, run, seen_by_model, skill_names, write
 
 REMOTE = "demo@openai-curated-remote"
+RECORD = "appserver/remote-plugins.json"
 TOOL_SERVER = """
 import json, sys
 for line in sys.stdin:
@@ -111,6 +113,58 @@ async def test_remote_plugins_last_over_a_restart_but_not_past_signing_out(rig, 
     await restarted("account/logout")
     assert await skill_names(restarted) == []
     assert await changes(client) == [change(REMOTE, "Skills")]
+
+
+@pytest.mark.differs("the record is ours")
+@pytest.mark.parametrize("change", ["logout", "key", "command", "replaced", "removed while stopped"])
+async def test_the_record_of_remote_plugins_goes_with_its_account(rig, service, client, change):
+    service.installed[service.offer("demo", plugin_files("demo"))] = True
+    await changes(client)
+    assert REMOTE in (rig.home / RECORD).read_text()
+    if change == "logout":
+        await client("account/logout")
+    elif change == "key":
+        await client("account/login/start", {"type": "apiKey", "apiKey": "key"})
+    elif change == "command":
+        await run(rig, *rig.command, "logout", env=service.env)
+    elif change == "replaced":
+        sign_in(rig, account_id="account-2")
+        await client.thread()
+    else:
+        await client.close()
+        (rig.home / "auth.json").unlink()
+        await (await rig.start()).thread()
+    assert not (rig.home / RECORD).exists()
+
+
+@pytest.mark.differs("the record is ours")
+async def test_a_hosts_remote_plugins_outlast_a_server_that_has_no_tokens(rig, service, client):
+    (rig.home / "auth.json").unlink()
+    token = service.chatgpt.issue()["access_token"]
+    await client(
+        "account/login/start", {"type": "chatgptAuthTokens", "accessToken": token, "chatgptAccountId": ACCOUNT_ID}
+    )
+    service.installed[service.offer("demo", plugin_files("demo"))] = True
+    await changes(client)
+    assert (await skill_names(await rig.start()), await skill_names(client)) == ([], ["demo:greet"])
+    await client("account/logout")
+    assert not (rig.home / RECORD).exists()
+
+
+@pytest.mark.differs("the record is ours")
+async def test_an_install_that_ends_after_the_logout_activates_nothing(rig, service, client):
+    remote_id = service.offer("demo", plugin_files("demo"))
+    [route] = [each for each in rig.model.routes if each.endswith(f"/{remote_id}/install")]
+    serve = rig.model.routes[route]
+
+    async def after_logout(request):
+        reply = serve(request)
+        await run(rig, *rig.command, "logout", env=service.env)
+        return reply
+
+    rig.model.routes[route] = after_logout
+    await client("plugin/install", {"remoteMarketplaceName": "openai-curated-remote", "pluginName": remote_id})
+    assert (await skill_names(client), (rig.home / RECORD).exists()) == ([], False)
 
 
 @pytest.mark.differs("without an account, Codex reports nothing")

@@ -8,8 +8,8 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.account import policy
-from appserver.account.app_tools import StoredAppTools
 from appserver.account.auth_file import AuthFile
+from appserver.account.presence import follow
 from appserver.account.session import Session, of_file, of_host
 from appserver.config.document import ConfigError
 from appserver.config.store import ConfigStore
@@ -53,7 +53,7 @@ class Credentials:
             config = self._app.get(ConfigStore).load()
             if session and policy.refusal(config, chatgpt=session.is_chatgpt, account_id=session.account_id):
                 session = None
-        self._app.get(StoredAppTools).follow(session)
+        follow(self._app, session)
         return session
 
     def refresh_failure(self) -> str | None:

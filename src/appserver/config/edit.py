@@ -41,10 +41,11 @@ async def edit_config(app: App, edits: Edits, *, expected_version: str | None = 
 
     Edits that depend on the file come as a function of its values, which runs in a worker thread under the lock.
     """
-    return await asyncio.to_thread(_edit, app.home, path or app.get(ConfigStore).path, edits, expected_version)
+    return await asyncio.to_thread(edit_file, app.home, path or app.get(ConfigStore).path, edits, expected_version)
 
 
-def _edit(home: str, path: str, edits: Edits, expected_version: str | None) -> Table:
+def edit_file(home: str, path: str, edits: Edits, expected_version: str | None = None) -> Table:
+    """`edit_config` for a worker thread."""
     from appserver.config.rewrite import rewritten
 
     with locked(os.path.join(home, "appserver", "config.lock")):

@@ -22,7 +22,7 @@ STAGE_PREFIX = ".appserver-stage-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _SYNCS_AT_ONCE = 8
 # Its threads start when first needed, and are kept, since starting one takes as long as a sync.
-_SYNCING = ThreadPoolExecutor(_SYNCS_AT_ONCE - 1, "sync")
+_SYNCING = ThreadPoolExecutor(_SYNCS_AT_ONCE, "sync")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -41,7 +41,9 @@ def _delete(path: str) -> None:
 @contextlib.contextmanager
 def stage_in(parent: str, mode: int = 0o700) -> Iterator[str]:
     """A scratch folder in `parent`, so that it or what is built there can be renamed into place. It blocks."""
+    above = changed_by_filling(parent)[1:]
     os.makedirs(parent, exist_ok=True)
+    _sync_each(above)
     for name in os.listdir(parent):
         with contextlib.suppress(OSError):
             path = f"{parent}/{name}"
@@ -85,16 +87,16 @@ def _sync_each(paths: list[str]) -> None:
             os.close(descriptor)
 
 
-def sync_tree(staged: str) -> None:
+def sync_tree(staged: str, meanwhile: Callable[[], object] | None = None) -> None:
     """The file system serves syncs that wait together with one commit."""
     due = _below(staged)
-    own, *shares = (due[first::_SYNCS_AT_ONCE] for first in range(min(_SYNCS_AT_ONCE, len(due))))
-    others = [_SYNCING.submit(_sync_each, share) for share in shares]
+    syncs = [_SYNCING.submit(_sync_each, due[first::_SYNCS_AT_ONCE]) for first in range(min(_SYNCS_AT_ONCE, len(due)))]
     try:
-        _sync_each(own)
+        if meanwhile:
+            meanwhile()
     finally:
-        wait(others)
-    for each in others:
+        wait(syncs)
+    for each in syncs:
         each.result()
 
 
@@ -106,11 +108,9 @@ def changed_by_filling(folder: str) -> list[str]:
 def move_in(staged: str, target: str, before: Callable[[], object] | None = None) -> None:
     """Puts `staged` at `target` in one step that a power cut cannot tear or undo. Fails where a folder holds files.
 
-    `before` is called when only that step is left, and may prevent it by raising.
+    `before` runs while `staged` is synced, and may prevent that step by raising.
     """
-    sync_tree(staged)
-    if before:
-        before()
+    sync_tree(staged, before)
     changed = changed_by_filling(os.path.dirname(target))
     os.makedirs(changed[0], exist_ok=True)
     os.rename(staged, target)

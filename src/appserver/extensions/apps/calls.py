@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from appserver.agent.judging import ELICITATION
 from appserver.agent.tools.workspace import may_ask
 from appserver.config.tables import lookup
-from appserver.extensions.apps.files import files_to_upload, with_files_uploaded
+from appserver.extensions.apps.files import files_to_upload, takes_files, with_files_uploaded
 from appserver.extensions.apps.hosted import Catalog
 from appserver.extensions.apps.resources import Origins
 from appserver.extensions.apps.tool import OWN_META, AppTool, install_url
@@ -39,7 +39,7 @@ async def call_app_tool(server: Server, tool: AppTool, turn: TurnRun, call: Tool
     async def work() -> Json:
         if tool.takes_link and not link_id:
             raise McpError("This app tool requires a non-empty string link_id argument")
-        terms = _terms(turn, server, tool, link_id)._replace(uploads=files_to_upload(turn, tool.listed, arguments))
+        terms = _terms(turn, server, tool, link_id, arguments)
         await turn.thread.get(Approvals).check(turn, terms, tool.listed, arguments)
         own = tool.own_meta | {"call_id": call.id, "root_turn_id": turn.root_id}
         meta = {"threadId": turn.thread.id, "callId": call.id, OWN_META: own}
@@ -53,7 +53,7 @@ async def call_app_tool(server: Server, tool: AppTool, turn: TurnRun, call: Tool
     return await shown(turn, call, fields, work)
 
 
-def _terms(turn: TurnRun, server: Server, tool: AppTool, link_id: str | None) -> Terms:
+def _terms(turn: TurnRun, server: Server, tool: AppTool, link_id: str | None, arguments: Json) -> Terms:
     about = {
         "source": "connector",
         "connector_id": tool.app_id,
@@ -69,6 +69,8 @@ def _terms(turn: TurnRun, server: Server, tool: AppTool, link_id: str | None) ->
         table=("apps", tool.app_id),
         about=about,
         reviewer=tool.reviewer(turn.config, link_id, turn.settings.model),
+        uploads=files_to_upload(turn, tool.listed, arguments),
+        takes_files=takes_files(tool.listed),
     )
 
 

@@ -27,6 +27,10 @@ def _file_schemas(tool: Json) -> dict[str, Json]:
     return {name: table(schema) for name, schema in properties.items() if name in names}
 
 
+def takes_files(tool: Json) -> bool:
+    return bool(_file_schemas(tool))
+
+
 def with_paths_for_files(tool: Json) -> Json:
     paths: Json = {}
     for name, schema in _file_schemas(tool).items():

@@ -50,6 +50,14 @@ class Terms(NamedTuple):
     reviewer: str | None = None
     # Local files that the call sends away. A tool's hints speak only of what it does at the other end.
     uploads: Sequence[str] = ()
+    takes_files: bool = False
+
+    @property
+    def durations(self) -> list[str]:
+        """For how long the user may approve. Each upload is approved alone, and a saved approval would waive that."""
+        if self.mode != "auto" or self.uploads:
+            return []
+        return ["session"] if self.takes_files else ["session", "always"]
 
     @classmethod
     def of(cls, spec: ServerSpec, tool: str) -> Terms:
@@ -64,10 +72,10 @@ class Approvals:
 
     async def check(self, turn: TurnRun, terms: Terms, tool: Json, arguments: Json) -> None:
         """Raises McpError unless the call may go ahead."""
-        mode, key = terms.mode, (terms.server, tool["name"], terms.identity, bool(terms.uploads))
+        key = terms.server, tool["name"], terms.identity
         if not _needs_approval(terms, tool) or has_free_rein(turn.settings):
             return
-        if mode == "auto" and key in self._remembered:
+        if terms.durations and key in self._remembered:
             return
         if not may_ask(turn, "mcp_elicitations"):
             raise McpError("MCP tool call requires approval, but approval policy is never")
@@ -77,10 +85,10 @@ class Approvals:
             by_user = f"user {'cancelled' if action == 'cancel' else 'rejected'} MCP tool call"
             raise McpError(running_call.get().refusal or by_user)
         meta = answer.get("_meta")
-        persist = meta.get("persist") if mode == "auto" and isinstance(meta, dict) else None
+        persist = meta.get("persist") if terms.durations and isinstance(meta, dict) else None
         if persist in ("session", "always"):
             self._remembered.append(key)
-        if persist == "always":
+        if persist == "always" and persist in terms.durations:
             await self._save(terms.table, tool["name"])
 
     async def _save(self, table: tuple[str, ...], tool: str) -> None:
@@ -99,7 +107,7 @@ class Approvals:
 def _question(terms: Terms, tool: Json, arguments: Json) -> Json:
     meta = {
         "codex_approval_kind": "mcp_tool_call",
-        "persist": ["session", "always"] if terms.mode == "auto" else None,
+        "persist": terms.durations or None,
         "tool_name": tool["name"],
         "tool_title": tool.get("title"),
         "tool_description": tool.get("description"),

@@ -60,7 +60,8 @@ async def new_client(headers: dict[str, str] | None = None, auth: httpx2.Auth | 
 
 
 async def _limit_body(response: httpx2.Response) -> None:
-    """The SDK limits an event, but reads any other body whole."""
+    """The SDK limits an event, but not a body that it reads whole, whatever type that claims to have."""
+    unlimited, read_whole = response.aiter_bytes, response.aread
 
     async def limited(chunk_size: int | None = None) -> AsyncIterator[bytes]:
         size = 0
@@ -69,9 +70,11 @@ async def _limit_body(response: httpx2.Response) -> None:
                 raise McpError(f"the response is larger than {MAX_BODY_BYTES >> 20} MiB")
             yield chunk
 
-    if response.is_error or not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
-        unlimited = response.aiter_bytes
+    async def read() -> bytes:
         response.aiter_bytes = limited  # type: ignore[method-assign, assignment]
+        return await read_whole()
+
+    response.aread = read  # type: ignore[method-assign]
 
 
 async def discover(client: httpx2.AsyncClient, spec: ServerSpec) -> Authority | None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from appserver.config.edit import Edit, edit_config
+from appserver.config.edit import Edit, edit_config, edit_file
 from appserver.config.store import ConfigStore
 from appserver.extensions.plugins.active import InstalledPlugins
 from appserver.extensions.plugins.fetch import fetched
@@ -32,24 +34,20 @@ async def install(app: App, marketplace: Marketplace, name: str) -> str:
         raise RpcError(f"marketplace `{marketplace.name}` has a reserved name, or requirements do not allow it")
     if not entry.for_us or entry.summary["installPolicy"] == "NOT_AVAILABLE":
         raise RpcError(f"plugin `{name}` is not available for install in marketplace `{marketplace.name}`")
+    enable = partial(
+        edit_file, app.home, app.get(ConfigStore).path, [Edit(("plugins", str(entry.id), "enabled"), True)]
+    )
     with app.get(Ledger).own_change(entry.id):
-        return await refresh(app, marketplace, entry, enabling=True)
+        return await refresh(app, marketplace, entry, enable)
 
 
-async def refresh(app: App, marketplace: Marketplace, entry: Entry, *, enabling: bool = False) -> str:
+async def refresh(
+    app: App, marketplace: Marketplace, entry: Entry, before_swap: Callable[[], object] | None = None
+) -> str:
     """Replaces the cached files. That comes last, so any failure leaves the old version."""
     async with fetched(app, entry.summary["source"], marketplace.root) as folder:
         manifest = await asyncio.to_thread(checked_manifest, folder, entry.id.name, entry.fallback)
-        if not enabling:
-            return await store(app.home, entry.id, manifest)
-        # The edit and the copy wait for the disk together.
-        edit = edit_config(app, [Edit(("plugins", str(entry.id), "enabled"), True)])
-        edited = asyncio.run_coroutine_threadsafe(edit, asyncio.get_running_loop())
-        try:
-            return await store(app.home, entry.id, manifest, before_swap=edited.result)
-        except Exception:
-            await asyncio.wrap_future(edited)
-            raise
+        return await store(app.home, entry.id, manifest, before_swap=before_swap)
 
 
 async def apps_needing_auth(app: App, plugin_id: PluginId) -> list[AppSummary]:

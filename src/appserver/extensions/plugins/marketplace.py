@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from appserver.extensions.documents import Json, all_unchanged, is_inside, read_object, string, strings, table, trimmed
 from appserver.extensions.plugins import views
 from appserver.extensions.plugins.layout import PluginId, is_name
-from appserver.extensions.plugins.manifest import MANIFESTS, Manifest, load_manifest
+from appserver.extensions.plugins.manifest import MANIFESTS, PORTABLE_MANIFEST, Manifest, load_manifest
 from appserver.extensions.plugins.sources import plugin_source
 from appserver.protocol.errors import RpcError
 from appserver.runtime import log
@@ -108,13 +108,11 @@ def _entry(given: Json, marketplace: str, root: str) -> Entry:
     stamps: dict[str, Stamp] = {}
     if source["type"] == "local":
         folder = source["path"]
-        stamps[folder] = stamp(folder)
+        stamps = _manifest_stamps(folder)
         try:
             manifest = checked_manifest(contained_folder(folder, root), None, fallback)
         except RpcError:
             manifest = None
-        for path in [manifest.path] if manifest and manifest.path else [f"{folder}/{each}" for each in MANIFESTS]:
-            stamps[path] = stamp(path)
     policy, plugin_id = table(given.get("policy")), PluginId(name, marketplace)
     fields = views.described(manifest, category) | views.policies(
         policy.get("installation"), policy.get("authentication")
@@ -122,6 +120,15 @@ def _entry(given: Json, marketplace: str, root: str) -> Entry:
     products = policy.get("products")
     for_us = products is None or "codex" in map(str.lower, strings(products))
     return Entry(plugin_id, views.summary(plugin_id, source, fields), category, fallback, for_us, stamps)
+
+
+def _manifest_stamps(folder: str) -> dict[str, Stamp]:
+    """Taken before the reading. The folder's own stamp stands for all that it lacks."""
+    stamps = {folder: stamp(folder)}
+    for name in (PORTABLE_MANIFEST, *MANIFESTS):
+        if os.path.lexists(f"{folder}/{name.partition('/')[0]}"):
+            stamps[f"{folder}/{name}"] = stamp(f"{folder}/{name}")
+    return stamps
 
 
 def contained_folder(folder: str, root: str) -> str:

@@ -40,7 +40,7 @@ async def store(
     *,
     before_swap: Callable[[], object] | None = None,
 ) -> str:
-    """Gives the installed root. `before_swap` runs in a worker thread, and may keep the old version by raising."""
+    """Gives the installed root. `before_swap` runs in a worker thread once the copy is whole, and may raise."""
     version = check_version(version or manifest.version or ("1.0.0" if manifest.portable else UNVERSIONED))
     target = plugin_id.versions_folder(home)
 

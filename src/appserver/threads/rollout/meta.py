@@ -75,7 +75,6 @@ def _origin(meta: Json, created_ms: int) -> Origin:
         agent_role=meta.get("agent_role"),
         dynamic_tools=_dynamic_tools(meta["dynamic_tools"]) if meta.get("dynamic_tools") else None,
         selected_roots=_selected_roots(meta, ours) or None,
-        selected_servers=[] if ours.get("skill_roots") else None,
         account_id=creator.get("creator_account_id"),
         user_id=creator.get("creator_user_id"),
         history_mode=meta.get("history_mode", "legacy"),

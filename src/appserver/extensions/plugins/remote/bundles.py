@@ -105,7 +105,7 @@ class Bundles:
     async def install(self, remote_id: str, attempt_id: str | None = None) -> PluginInstallResponse:
         """The bundle comes first, so that the account never has a plugin that cannot be had."""
         async with self._changing:
-            service = Service(self._app, "install remote plugin")
+            service, account = Service(self._app, "install remote plugin"), self._snapshot.account()
             item = await service.item(remote_id, download=True)
             summary, plugin_id = items.summary(item, None), items.required_id(item)
             if summary["availability"] == "DISABLED_BY_ADMIN":
@@ -117,7 +117,7 @@ class Bundles:
                 body = {"install_attempt_id": attempt_id} if attempt_id else None
                 answer = await _switch(service, remote_id, True, body, includeAppsNeedingAuth="true")
                 plugins = self._snapshot.plugins() | {str(plugin_id): _record(item | {"enabled": True})}
-                await self._snapshot.save(self._snapshot.account(), plugins)
+                await self._snapshot.save(account, plugins)
         categories = items.apps(item)
         needed = {app_id: categories.get(app_id) for app_id in strings(answer.get("app_ids_needing_auth"))}
         return {"authPolicy": summary["authPolicy"], "appsNeedingAuth": await app_summaries(self._app, needed)}

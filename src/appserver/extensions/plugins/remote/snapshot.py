@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from appserver.account.presence import signed_in
+from appserver.account.remote_plugins import Account, RemotePluginsOwner
 from appserver.config.presence import REMOTE_PLUGINS_FILE
 from appserver.extensions.documents import Json, read_object, table
 from appserver.runtime.files import Stamp, make_private_dirs, stamp, write_atomically
@@ -21,13 +23,11 @@ _VERSION = 1
 class Snapshot:
     def __init__(self, app: App) -> None:
         self._app, self._path = app, f"{app.home}/{REMOTE_PLUGINS_FILE}"
+        self._owner = app.get(RemotePluginsOwner)
         self._cached: tuple[Stamp, Json] = None, {}
 
-    def account(self) -> list[str | None] | None:
-        from appserver.account.credentials import Credentials
-
-        session = self._app.get(Credentials).current()
-        return [session.account_id, session.user_id] if session and session.is_chatgpt else None
+    def account(self) -> Account | None:
+        return self._owner.account if signed_in(self._app) else None
 
     def plugins(self) -> dict[str, Json]:
         """`remote_id`, `enabled` and `disabled_skills` by plugin id."""
@@ -41,8 +41,11 @@ class Snapshot:
             return {}
         return {key: table(each) for key, each in table(stored.get("plugins")).items()}
 
-    async def save(self, account: list[str | None] | None, plugins: dict[str, Json]) -> None:
-        if plugins != self.plugins():
-            data = orjson.dumps({"version": _VERSION, "account": account, "plugins": plugins})
+    async def save(self, account: Account | None, plugins: dict[str, Json]) -> None:
+        """Nothing is kept for an `account` that has gone since its plugins were asked for."""
+        if account and account == self.account() and plugins != self.plugins():
+            stored = {"version": _VERSION, "account": account, "hosted": self._owner.is_hosted, "plugins": plugins}
             await asyncio.to_thread(make_private_dirs, os.path.dirname(self._path))
-            await asyncio.to_thread(write_atomically, self._path, data, private=True)
+            await asyncio.to_thread(write_atomically, self._path, orjson.dumps(stored), private=True)
+            if account != self.account():
+                self._owner.delete_if_left(account)
