@@ -9,7 +9,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 
 from appserver.testing import respond, shell, stall, text
-from benchmarks.tour import Lap, Tour, as_json, said, touring
+from benchmarks.tour import REPEATS, Lap, Tour, as_json, said, touring
 
 
 async def _talked(t: Tour, turns: int) -> dict[str, str]:
@@ -30,19 +30,37 @@ async def reading(t: Tour) -> AsyncIterator[Lap]:
         await t("thread/list")
         await t("thread/loaded/list")
         await t("thread/read", **on, includeTurns=True)
-        await t("thread/turns/list", **on)
-        entry = (await t("thread/items/list", **on))["data"][0]
-        await t("thread/items/read", **on, turnId=entry["turnId"], itemIds=[entry["item"]["id"]])
-        await t("thread/timeline/list", **on)
         await t("getConversationSummary", conversationId=on["threadId"])
         assert (await t("thread/search", searchTerm="needle"))["data"]
         await t("thread/search/stream", searchTerm="needle")
-        await t("thread/searchOccurrences", **on, searchTerm="needle")
         for cancel in ("thread/search/cancel", "thread/search/stream/cancel", "thread/sample/cancel"):
             await t(cancel, requestId=0)
         await t("agentSession/subscribe", **on)
         await t("agentSession/unsubscribe", **on)
         await t("rollout/compress")
+
+    yield lap
+
+
+@touring()
+async def paging(t: Tour) -> AsyncIterator[Lap]:
+    """Each lap reads the next page, as a client that scrolls does."""
+    # 25 turns fill a default page of turns or of the timeline.
+    turns = min(t.run.n(5), 25)
+    on, cursors = await _talked(t, REPEATS * turns), {}
+
+    async def next_page(method: str, per_turn: int, **params: Any) -> Any:
+        page = await t(method, **on, **params, limit=per_turn * turns, cursor=cursors.get(method))
+        assert len(page["data"]) == per_turn * turns
+        cursors[method] = page["nextCursor"]
+        return page["data"]
+
+    async def lap() -> None:
+        await next_page("thread/turns/list", 1)
+        entry = (await next_page("thread/items/list", 2))[0]
+        await t("thread/items/read", **on, turnId=entry["turnId"], itemIds=[entry["item"]["id"]])
+        await next_page("thread/timeline/list", 4)
+        await next_page("thread/searchOccurrences", 1, searchTerm="needle")
 
     yield lap
 
@@ -216,4 +234,4 @@ async def realtime(t: Tour) -> AsyncIterator[Lap]:
         yield lap
 
 
-WORKLOADS = (reading, editing, organizing, steering, side_work, memory, realtime)
+WORKLOADS = (reading, paging, editing, organizing, steering, side_work, memory, realtime)

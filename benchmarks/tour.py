@@ -11,7 +11,7 @@ from typing import Any
 from appserver.testing import Driver
 from benchmarks.run import Figures, Run
 
-_REPEATS = 5
+REPEATS = 5
 
 
 class Tour:
@@ -60,7 +60,7 @@ def touring(*features: str) -> Callable[[Callable[[Tour], AsyncIterator[Lap]]], 
             async with run.server(*features) as server:
                 tour = Tour(run, server)
                 async with contextlib.asynccontextmanager(prepare)(tour) as lap:
-                    for _ in range(_REPEATS):
+                    for _ in range(REPEATS):
                         await lap()
             return {f"{method}, ms": statistics.median(samples) for method, samples in tour.samples.items()}
 

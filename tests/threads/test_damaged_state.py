@@ -91,6 +91,32 @@ async def test_a_fork_says_what_it_lacks_and_is_not_remembered_until_the_user_sa
     await app.aclose()
 
 
+async def test_a_deleted_fork_leaves_no_mark(rig, server):
+    thread, path, whole = await damaged(rig, server)
+    made = await fork(server := await rig.start(), thread)
+    await server.close()
+    assert [*rig.home.rglob(f"*{made['id']}")]
+    path.write_bytes(whole)
+    await (await rig.start())("thread/delete", {"threadId": made["id"]})
+    assert not [*rig.home.rglob(f"*{made['id']}")]
+
+
+def refuse_deletions(path):
+    with closing(sqlite3.connect(path)) as state:
+        state.execute("CREATE TRIGGER broken BEFORE DELETE ON state BEGIN SELECT raise(ABORT, 'broken'); END")
+
+
+async def test_a_delete_that_fails_only_to_clear_the_store_succeeds_and_says_what_stays(rig, server):
+    thread, path, whole = await damaged(rig, server)
+    path.write_bytes(whole)
+    refuse_deletions(path)
+    server = await rig.start()
+    await server("thread/delete", {"threadId": thread})
+    await server.event("thread/deleted", threadId=thread)
+    assert f"still stored: cannot write {path}" in (await server.event("warning", threadId=thread))["message"]
+    assert not [*rig.home.rglob("rollout-*")]
+
+
 async def test_a_new_thread_runs_without_memories(rig, server):
     await damaged(rig, server)
     server = await rig.start("-c", "features.memories=true")

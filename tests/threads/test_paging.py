@@ -1,7 +1,11 @@
 import pytest
 
 from appserver.protocol.errors import RpcError
+from appserver.runtime.app import App
 from appserver.testing import respond, shell, text
+from appserver.threads.paging import items_page
+from appserver.threads.registry import Threads
+from appserver.threads.rollout.decode import Decoder
 from support.history import chat, coding_turn, pages, read, resume
 
 
@@ -91,3 +95,19 @@ async def test_a_page_that_was_read_before_follows_its_turn_in_any_server(rig, s
     assert await shown(server) == await shown(other) == (["userMessage", "completed", "agentMessage"], 2)
     await server("thread/revert", on | {"beforeTurnId": turn})
     assert await shown(server) == await shown(other) == ([], 0)
+
+
+@pytest.mark.differs("our own decoder")
+async def test_a_long_turn_is_decoded_once_for_all_of_its_pages(rig, server, model, monkeypatch):
+    model.will(respond(*(text(letter * 100_000) for letter in "abcdefg")))
+    thread, _ = await chat(server, "go")
+    await server.close()
+    app, decoded, decode = App(str(rig.home)), [], Decoder.item
+    monkeypatch.setattr(Decoder, "item", lambda *args: decoded.append(1) or decode(*args))
+    params, shown = {"limit": 1}, []
+    for _ in range(8):
+        page = await app.get(Threads).read(thread, lambda stored: items_page(stored, params))
+        shown += [entry["item"].get("text", "-")[0] for entry in page["data"]]
+        params["cursor"] = page["nextCursor"]
+    await app.aclose()
+    assert ("".join(shown), len(decoded)) == ("-abcdefg", 8)

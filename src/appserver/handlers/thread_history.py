@@ -68,14 +68,14 @@ async def read(ctx: Context, params: ThreadReadParams) -> ThreadReadResponse:
 async def list_turns(ctx: Context, params: ThreadTurnsListParams) -> ThreadTurnsListResponse:
     """Page through a thread's turns, newest first unless told otherwise."""
     threads = _stored_threads(ctx, params["threadId"], "thread/turns/list")
-    return await threads.read(params["threadId"], lambda stored: paging.turns_page(stored, params), brief=True)
+    return await threads.read(params["threadId"], lambda stored: paging.turns_page(stored, params))
 
 
 @method("thread/items/list")
 async def list_items(ctx: Context, params: ThreadItemsListParams) -> ThreadItemsListResponse:
     """Page through the items of a thread or of one turn, oldest first unless told otherwise."""
     threads = _stored_threads(ctx, params["threadId"], "thread/items/list")
-    return await threads.read(params["threadId"], lambda stored: paging.items_page(stored, params), brief=True)
+    return await threads.read(params["threadId"], lambda stored: paging.items_page(stored, params))
 
 
 @method("thread/items/read", experimental=True)
@@ -87,18 +87,17 @@ async def read_items(ctx: Context, params: ThreadItemsReadParams) -> ThreadItems
 
     def work(stored: StoredThread) -> ThreadItemsReadResponse:
         span = stored.outline.by_id.get(turn_id)
-        items = stored.for_page([span])[0].items if span else []
+        items = stored.for_page([span])[0][turn_id] if span else []
         return {"data": [paging.entry(turn_id, item, {}) for item in items if item["id"] in wanted]}
 
-    threads = _stored_threads(ctx, params["threadId"], "thread/items/read")
-    return await threads.read(params["threadId"], work, brief=True)
+    return await _stored_threads(ctx, params["threadId"], "thread/items/read").read(params["threadId"], work)
 
 
 @method("thread/searchOccurrences", experimental=True)
 async def search_occurrences(ctx: Context, params: ThreadSearchOccurrencesParams) -> ThreadSearchOccurrencesResponse:
     """Find each place where one thread's messages hold some text."""
     threads = _stored_threads(ctx, params["threadId"], "thread/searchOccurrences")
-    return await threads.read(params["threadId"], lambda stored: matching.occurrences(stored, params), brief=True)
+    return await threads.read(params["threadId"], lambda stored: matching.occurrences(stored, params))
 
 
 @method("thread/inject_items", scope=THREAD)

@@ -74,5 +74,5 @@ async def delete(ctx: Context, params: ThreadDeleteParams) -> ThreadDeleteRespon
 @method("rollout/compress", experimental=True)
 def compress(ctx: Context, params: None) -> RolloutCompressResponse:
     """Start compressing the rollouts that have not changed for a week."""
-    ctx.app.spawn(upkeep.compress_cold(ctx.app))
+    ctx.app.get(upkeep.Compressor).start()
     return {}

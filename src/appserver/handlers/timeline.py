@@ -15,4 +15,4 @@ if TYPE_CHECKING:
 @method("thread/timeline/list", experimental=True)
 async def list_timeline(ctx: Context, params: ThreadTimelineListParams) -> ThreadTimelineListResponse:
     """Page back through a thread's turns, items and realtime items, in the order that they happened."""
-    return await ctx.app.get(Threads).read(params["threadId"], lambda stored: timeline_page(stored, params), brief=True)
+    return await ctx.app.get(Threads).read(params["threadId"], lambda stored: timeline_page(stored, params))

@@ -67,7 +67,13 @@ def _open(path: str, *, has_log: bool) -> Connection:
 
     # Opening it just read-only would create the log, which exists already whenever Codex has the database open.
     mode = "mode=ro" if has_log else "immutable=1"
-    connection = sqlite3.connect(f"file:{quote(path)}?{mode}", 1, uri=True, check_same_thread=False)
+    connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{mode}", 1, uri=True, check_same_thread=False)
+    try:
+        # The first read takes a shared lock for good. Only that one can wait for another process.
+        connection.execute("PRAGMA schema_version").fetchall()
+    except sqlite3.Error:
+        connection.close()
+        raise
     connection.row_factory = sqlite3.Row
     stop_when_overdue(connection)
     return connection

@@ -7,6 +7,7 @@ an empty project hide Codex's. `section:<id>` and `project:<id>` have a `definit
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -150,3 +151,8 @@ def presume_not_to_remember(app: App, thread_id: str) -> None:
     """Needs no `UserState`, and holds until that has a mode for the thread."""
     make_private_dirs(f"{app.home}/{_UNREMEMBERED}")
     write_atomically(f"{app.home}/{_UNREMEMBERED}/{thread_id}", b"", private=True)
+
+
+def drop_presumption(app: App, thread_id: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(f"{app.home}/{_UNREMEMBERED}/{thread_id}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from appserver.protocol.errors import RpcError
-from appserver.threads.paging import Cursor, in_runs, page_size
+from appserver.threads.paging import Cursor, in_runs, onward, page_size
 from appserver.threads.rollout.items import text_of
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ def _matches(
     stored: StoredThread, pattern: re.Pattern[str], cursor: Cursor
 ) -> Iterator[tuple[Span, int, str, re.Match[str]]]:
     """In what the user said and in each turn's final answer, which is what a client shows unfolded."""
-    for run in in_runs(span for span in stored.outline.spans if span.start >= cursor.position):
-        for span, (messages, _) in zip(run, stored.for_page(run, messages_only=True), strict=True):
+    for run in in_runs(onward(stored.outline.spans, cursor.position, False)):
+        for span, messages in zip(run, stored.items(run, messages_only=True).values(), strict=True):
             final, index = None, 0
             for item in messages:
                 final = item if item["type"] == "agentMessage" else final

@@ -6,7 +6,9 @@ A cursor holds a turn's position, which never changes, so it stays good while tu
 from __future__ import annotations
 
 import itertools
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from appserver.protocol.errors import INVALID_PARAMS, RpcError
@@ -14,13 +16,12 @@ from appserver.protocol.errors import INVALID_PARAMS, RpcError
 if TYPE_CHECKING:
     from appserver.protocol.history import ThreadItemEntry, ThreadItemsListResponse
     from appserver.protocol.threads import TurnsPage
-    from appserver.protocol.turns import TurnItemsView
     from appserver.threads.rollout.outline import Span
     from appserver.threads.rollout.stored import StoredThread
 
 DEFAULT_PAGE, MAX_PAGE = 25, 100
-_LAST = 1 << 30
 _RUN_BYTES = 1 << 15
+_start = attrgetter("start")
 
 
 class Cursor(NamedTuple):
@@ -49,6 +50,15 @@ def page_size(params: Mapping[str, Any], default: int = DEFAULT_PAGE, most: int 
     return default if params.get("limit") is None else max(1, min(int(params["limit"]), most))
 
 
+def onward(spans: list[Span], position: int | None, descending: bool) -> list[Span]:
+    """The turn that starts at `position` and those beyond it, in the order given. With None, every turn."""
+    if position is None:
+        return spans[:: -1 if descending else 1]
+    if descending:
+        return spans[: bisect_right(spans, position, key=_start)][::-1]
+    return spans[bisect_left(spans, position, key=_start) :]
+
+
 def in_runs(spans: Iterable[Span]) -> Iterator[list[Span]]:
     """Short neighbours are read together, since each reading opens the rollout. Either order is kept."""
     run: list[Span] = []
@@ -75,19 +85,13 @@ def backwards_cursors(stored: StoredThread) -> tuple[str | None, str | None]:
 
 def turns_page(stored: StoredThread, params: Mapping[str, Any]) -> TurnsPage:
     descending, size = params.get("sortDirection") != "asc", page_size(params)
-    spans = stored.outline.spans[:: -1 if descending else 1]
-    if params.get("cursor") is not None:
-        cursor = Cursor.parse(params["cursor"], stored, "turns")
-        spans = [span for span in spans if cursor.admits(span.start, 0, descending)]
+    cursor = None if params.get("cursor") is None else Cursor.parse(params["cursor"], stored, "turns")
+    spans = onward(stored.outline.spans, cursor.position if cursor else None, descending)
+    if cursor and spans and not cursor.admits(spans[0].start, 0, descending):
+        del spans[0]
     page, step = spans[:size], -1 if descending else 1
-    view: TurnItemsView = params.get("itemsView") or "summary"
-    if view == "notLoaded":
-        turns = [stored.turn(span, [], view) for span in page]
-    else:
-        decoded = stored.for_page(page[::step], messages_only=view == "summary")[::step]
-        turns = [stored.turn(span, each.items, view) for span, each in zip(page, decoded, strict=True)]
     return {
-        "data": turns,
+        "data": stored.turns(page[::step], params.get("itemsView") or "summary")[::step],
         "nextCursor": Cursor(page[-1].start, 0, False).text(stored, "turns") if len(spans) > size else None,
         "backwardsCursor": Cursor(page[0].start, 0, True).text(stored, "turns") if page else None,
     }
@@ -121,10 +125,10 @@ def _walk(
     stored: StoredThread, spans: list[Span], cursor: Cursor | None, descending: bool
 ) -> Iterator[tuple[Span, int, Any]]:
     step = -1 if descending else 1
-    farthest = -_LAST if descending else _LAST
-    for run in in_runs(span for span in spans[::step] if not cursor or cursor.admits(span.start, farthest, descending)):
-        for span, decoded in zip(run, stored.for_page(run[::step])[::step], strict=True):
-            for index, item in list(enumerate(decoded.items))[::step]:
+    for run in in_runs(onward(spans, cursor.position if cursor else None, descending)):
+        items, _ = stored.for_page(run[::step])
+        for span in run:
+            for index, item in list(enumerate(items[span.turn["id"]]))[::step]:
                 if not cursor or cursor.admits(span.start, index, descending):
                     yield span, index, item
 

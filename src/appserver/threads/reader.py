@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from appserver.runtime.app import App
 
 _KEPT_OUTLINES, _KEPT_BYTES = 8, 32 << 20
-_MANY_TURNS = 2000
 NO_ROLLOUT = "no rollout found for thread id {}"
 NOT_LOADED = "thread not loaded: {}"
 
@@ -66,8 +65,6 @@ class Reader:
                 leave_loop()
                 stored = self._caught_up(kept, path, again_soon)
                 kept.stored, kept.stamp = stored, current
-            if len(stored.outline.spans) > _MANY_TURNS:
-                leave_loop()
             try:
                 yield stored
             finally:

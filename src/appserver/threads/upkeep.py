@@ -28,7 +28,7 @@ from appserver.threads.rollout.chain import Unreadable, read_meta
 from appserver.threads.rollout.locks import Held, WriterLock
 from appserver.threads.rollout.shelf import Shelf, listing
 from appserver.threads.summary import describe_stored
-from appserver.threads.user_state import UserState, Values
+from appserver.threads.user_state import Unusable, UserState, Values
 
 if TYPE_CHECKING:
     from appserver.protocol.threads import Thread
@@ -88,6 +88,7 @@ async def delete(app: App, thread_id: str) -> list[str]:
         for each in family:
             write_atomically(f"{shelf.tombstones}/{each}", b"", private=True)
             unscreened.remove(folder := unscreened.folder_of(app.home, each), listing(folder))
+            labels.drop_presumption(app, each)
         app.get(Names).remove(family)
 
     def forget(values: Values) -> None:
@@ -103,7 +104,12 @@ async def delete(app: App, thread_id: str) -> list[str]:
     if os.path.exists(app.get(UserState).path):
         for each in family:
             app.get(ReadStates).forget(each)
-        await app.get(UserState).transact(forget)
+        try:
+            await app.get(UserState).transact(forget)
+        except Unusable as error:
+            # The threads are gone, so an error would tell clients the opposite of what happened.
+            message = f"The thread is deleted, but its queue, goal and attachments are still stored: {error.message}"
+            app.broadcast("warning", {"threadId": thread_id, "message": message})
     return family
 
 
@@ -134,7 +140,25 @@ def _remove_unneeded(scanner: Scanner) -> None:
             _shelve(shelf, thread_id)
 
 
-async def compress_cold(app: App) -> None:
+class Compressor:
+    """One sweep runs at a time. All who ask meanwhile share the next."""
+
+    def __init__(self, app: App) -> None:
+        self._app, self._is_due = app, False
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._is_due = True
+        if not self._task or self._task.done():
+            self._task = self._app.spawn(self._sweep_while_due())
+
+    async def _sweep_while_due(self) -> None:
+        while self._is_due:
+            self._is_due = False
+            await _compress_cold(self._app)
+
+
+async def _compress_cold(app: App) -> None:
     def compress(thread_id: str, path: str) -> None:
         try:
             with contextlib.closing(WriterLock(app.home, thread_id)):

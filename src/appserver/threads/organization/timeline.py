@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Final
 
-from appserver.threads.paging import Cursor, in_runs, page_size
+from appserver.threads.paging import Cursor, in_runs, onward, page_size
 from appserver.threads.rollout.spoken import realtime_items
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTime
     spoken: list[Any] = [
         {"type": "realtime", "position": at, "item": item} for at, _, item in realtime_items(stored) if at < before
     ]
-    runs = in_runs(span for span in reversed(stored.outline.spans) if span.start < before)
+    runs = in_runs(onward(stored.outline.spans, before - 1, True))
     of_turns = (entry for run in runs for entry in reversed(_turns(stored, run[::-1])) if entry["position"] < before)
     entries = sorted([*itertools.islice(of_turns, size + 1), *spoken], key=itemgetter("position"))
     shown = entries[-size:]
@@ -39,8 +39,8 @@ def timeline_page(stored: StoredThread, params: Mapping[str, Any]) -> ThreadTime
 
 
 def _turns(stored: StoredThread, spans: list[Span]) -> list[Any]:
-    turns = zip(spans, stored.for_page(spans), strict=True)
-    return [entry for span, (items, began) in turns for entry in _turn(span, stored.turn(span, items), began)]
+    items, began = stored.for_page(spans)
+    return [entry for span in spans for entry in _turn(span, stored.turn(span, items[span.turn["id"]]), began)]
 
 
 def _turn(span: Span, turn: Turn, began: Began) -> list[Any]:

@@ -64,10 +64,10 @@ class Chain:
             start = self.segments[-1].end if self.segments else 0
             self.segments.append(Segment(link_path, meta, start, start + size))
 
-    def lines(self, start: int = 0, end: int = END) -> Iterator[Line]:
-        """`start` is where a line begins. A last line that is still being written is left out."""
+    def lines(self, start: int = 0, end: int = END, holding: bytes = b"") -> Iterator[Line]:
+        """Those that hold some bytes. `start` is where a line begins. One that is still being written is left out."""
         return itertools.chain.from_iterable(
-            read_lines(segment.path, position - segment.start, position, stop)
+            read_lines(segment.path, position - segment.start, position, stop, holding)
             for segment in self.segments
             if (position := max(start, segment.start)) < (stop := min(end, segment.end))
         )
@@ -97,10 +97,10 @@ class Chain:
                     yield block
 
 
-def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END) -> Iterator[Line]:
+def read_lines(path: str, offset: int = 0, position: int = 0, stop: int = END, holding: bytes = b"") -> Iterator[Line]:
     with _opened(path, offset) as file:
         for data in file:
-            if line := line_at(position, data):
+            if data.find(holding) >= 0 and (line := line_at(position, data)):
                 yield line
             position += len(data)
             if position >= stop:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from appserver.threads import records
-from appserver.threads.promptly import leave_loop
 from appserver.threads.rollout.decode import Decoder
 
 if TYPE_CHECKING:
@@ -27,7 +26,6 @@ def realtime_items(stored: StoredThread) -> Iterator[Spoken]:
     decode, lines, reached = Decoder(stored.chain.first_settings).decode, None, 0
     for position, number in stored.outline.realtime_items:
         if not lines or position - reached > _NEAR_BYTES:
-            leave_loop()
             lines = stored.chain.lines(position)
         reached, kind, _, _, data = next(line for line in lines if line[0] >= position)
         for record in decode(kind, data, position):

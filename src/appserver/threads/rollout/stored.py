@@ -16,13 +16,13 @@ from appserver.threads.history import History, preview_of
 from appserver.threads.rollout import legacy
 from appserver.threads.rollout.chain import Chain, Line
 from appserver.threads.rollout.decode import CONTEXT_KINDS, ITEM_KINDS, TURN_KINDS, Decoder
-from appserver.threads.rollout.decoded import Decoded, DecodedTurns
 from appserver.threads.rollout.outline import Outline, Span
 
 if TYPE_CHECKING:
     from appserver.protocol.items import ThreadItem
     from appserver.protocol.turns import Turn, TurnItemsView
 
+_KEPT_TURN_BYTES = 8 << 20
 _SHOWN_KINDS = ITEM_KINDS | legacy.KINDS | TURN_KINDS
 _position = itemgetter(0)
 _ITEM_RECORDS = (records.ItemCompleted, records.ItemStarted)
@@ -31,6 +31,8 @@ _ITEM_ID = re.compile(rb'"turn_id":"([^"]*)","item":\{"type":"(\w+)","id":"([^"]
 
 # The position of an item's first line, by its turn's id and its own. An item of an older format has none.
 Began = dict[tuple[str, str], int]
+# By their turn's id.
+Items = dict[str, list["ThreadItem"]]
 
 
 class StoredThread:
@@ -40,7 +42,7 @@ class StoredThread:
         self.live_from: int | None = None
         self._kept_lines: list[Line] = []
         self._kept_from = 0
-        self._decoded = DecodedTurns()
+        self._last_paged: tuple[object, tuple[Items, Began]] | None = None
 
     def catch_up(self, *, keeping: bool = False) -> None:
         """With `keeping`, the lines stay in memory until `drop_lines`, which saves reading them again."""
@@ -58,10 +60,11 @@ class StoredThread:
     def drop_lines(self) -> None:
         self._kept_lines = []
 
-    def _lines(self, start: int, end: int) -> Iterable[Line]:
+    def _lines(self, start: int, end: int, holding: bytes = b"") -> Iterable[Line]:
+        """May leave out those that do not hold `holding`."""
         kept = self._kept_lines
         if not kept or start < self._kept_from:
-            return self.chain.lines(start, end)
+            return self.chain.lines(start, end, holding)
         return kept[bisect_left(kept, start, key=_position) : bisect_left(kept, end, key=_position)]
 
     def span(self, turn_id: str) -> Span:
@@ -69,34 +72,38 @@ class StoredThread:
             return span
         raise RpcError(f"turn not found: {turn_id}")
 
-    def turns(self, spans: Sequence[Span]) -> list[Turn]:
+    def turns(self, spans: Sequence[Span], view: TurnItemsView = "full") -> list[Turn]:
         """`spans` are neighbours, in order."""
-        items = self.items(spans)
-        return [self.turn(span, items[span.turn["id"]]) for span in spans]
+        items = {} if view == "notLoaded" else self.items(spans, messages_only=view == "summary")
+        return [self.turn(span, items.get(span.turn["id"], []), view) for span in spans]
 
     def turn(self, span: Span, items: list[ThreadItem], view: TurnItemsView = "full") -> Turn:
         turn = span.turn.copy()
         turn["items"], turn["itemsView"] = _summary(items) if view == "summary" else items, view
-        if turn["status"] == "inProgress" and not (self.is_live(span) and span is self.outline.spans[-1]):
+        if turn["status"] == "inProgress" and not (self._is_live(span) and span is self.outline.spans[-1]):
             turn["status"] = "interrupted"
         return turn
 
-    def for_page(self, spans: Sequence[Span], *, messages_only: bool = False) -> list[Decoded]:
-        """As `items`, decoding only what recent pages have not."""
-        return self._decoded.of(self, spans, messages_only)
+    def for_page(self, spans: Sequence[Span]) -> tuple[Items, Began]:
+        """The last answer is kept, since each page of a long turn needs all of it. Copy an item to change it."""
+        # A rollout is only appended to, so a turn's items stay the same while its lines end where they did.
+        key = [(span, span.end, span.reach, self._is_live(span)) for span in spans]
+        if self._last_paged and self._last_paged[0] == key:
+            return self._last_paged[1]
+        began: Began = {}
+        found = self.items(spans, began=began), began
+        self._last_paged = (key, found) if _end_of(spans) - spans[0].start <= _KEPT_TURN_BYTES else None
+        return found
 
-    def items(
-        self, spans: Sequence[Span], *, messages_only: bool = False, began: Began | None = None
-    ) -> dict[str, list[ThreadItem]]:
+    def items(self, spans: Sequence[Span], *, messages_only: bool = False, began: Began | None = None) -> Items:
         """By turn, in the order in which they began. Where they did is added to `began`."""
         if not spans:
             return {}
         found: dict[str, dict[str, Any]] = {span.turn["id"]: {} for span in spans}
         decode = Decoder(self.chain.first_settings, spans[0].unnamed).decode
-        end = max(max(span.end, span.reach) for span in spans)
         # Only an item of an older format does not name its turn.
-        kinds = _SHOWN_KINDS if self.outline.has_legacy_items else ITEM_KINDS
-        for position, kind, _, ours, data in self._lines(spans[0].start, end):
+        kinds, holding = (_SHOWN_KINDS, b"") if self.outline.has_legacy_items else (ITEM_KINDS, b'"item_')
+        for position, kind, _, ours, data in self._lines(spans[0].start, _end_of(spans), holding):
             if ours == b"0" or kind not in kinds:
                 continue
             if (messages_only or kind == "item_started") and (head := _ITEM_ID.search(data, 0, 400)):
@@ -118,7 +125,7 @@ class StoredThread:
                             began.setdefault((record.turn_id, item["id"]), position)
         return {span.turn["id"]: list(self._settled(span, found[span.turn["id"]].values())) for span in spans}
 
-    def is_live(self, span: Span) -> bool:
+    def _is_live(self, span: Span) -> bool:
         return self.live_from is not None and span.start >= self.live_from
 
     def _settled(self, span: Span, items: Iterable[Any]) -> Iterator[Any]:
@@ -128,7 +135,7 @@ class StoredThread:
                 if not started:
                     continue
                 item = started[0].item
-            if item.get("status") == "inProgress" and not self.is_live(span):
+            if item.get("status") == "inProgress" and not self._is_live(span):
                 item["status"] = "failed"
             yield item
 
@@ -160,6 +167,10 @@ class StoredThread:
                 if line[1] in CONTEXT_KINDS and line[3] != b"0":
                     yield line
             start = cut_end
+
+
+def _end_of(spans: Sequence[Span]) -> int:
+    return max(max(span.end, span.reach) for span in spans)
 
 
 def _decoded(lines: deque[Line], decode: Callable[[str, bytes, int], list[records.Record]]) -> Iterator[records.Record]:
