@@ -1,13 +1,12 @@
 import pytest
 
 from appserver.testing.rig import APPSERVER
-from support.confinement import is_confined
 from support.exercised import exercised, is_ours, pytest_runtest_logreport, pytest_sessionfinish  # noqa: F401
 from support.limits import under_caps
 from support.reference import REFERENCE, check_messages
 from support.round_trip import check_round_trip
 
-pytest_plugins = ["appserver.testing.fixtures", "support.effort"]
+pytest_plugins = ["appserver.testing.fixtures", "support.effort", "support.confinement"]
 
 
 def pytest_addoption(parser):
@@ -16,8 +15,6 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not is_confined():
-        items[:] = [item for item in items if not item.get_closest_marker("confined")]
     if config.getoption("--reference"):
         for item in items:
             if marker := item.get_closest_marker("differs"):

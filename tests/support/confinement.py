@@ -25,6 +25,11 @@ def is_confined():
     return cut_off and os.geteuid() != 0 and all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", ROOT))
 
 
+def pytest_collection_modifyitems(items):
+    if not is_confined():
+        items[:] = [item for item in items if not item.get_closest_marker("confined")]
+
+
 def _visible():
     """The system and this Python alone. Of the rest, even a read-only mount would leave the sockets open."""
     options = []

@@ -1,7 +1,8 @@
 """Typer's commands and groups, spared the options that a command line does not use.
 
 Typer loads pydantic, which takes longer than all else that a command does, for the first parameter that is not a flag,
-even an absent one. A function gets its own default for an option that is left out here.
+even an absent one. A function gets its own default for an option that is left out here, so one that has another source
+of values stays.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ def _sparing(command: TyperCommand | TyperGroup, context: Any, words: Iterable[s
     options = [each for each in every if isinstance(each, TyperOption) and not each.required]
     flags = {name for each in options if each.is_flag for name in each.opts}
     if flags.issuperset(word for word in words if word.startswith("-")):
-        unused = [each for each in options if not each.is_flag]
+        unused = [each for each in options if not (each.is_flag or each.envvar or each.prompt or each.callback)]
         command.params = [each for each in every if each not in unused]
     try:
         yield
