@@ -51,7 +51,7 @@ def serve(
         check_strictly(App(overrides=overrides))
     if context.invoked_subcommand:
         if script or trace:
-            raise typer.BadParameter(f"--script and --trace are for serving, not `{context.invoked_subcommand}`")
+            raise typer.BadParameter(f"--script and --trace do not apply before `{context.invoked_subcommand}`")
         return
     if stdio and listen not in (None, "stdio://"):
         raise typer.BadParameter("--stdio cannot go with another --listen")
