@@ -4,6 +4,7 @@ import os
 import resource
 import stat
 import struct
+import subprocess
 
 import pytest
 
@@ -115,6 +116,40 @@ async def test_copy_keeps_links_and_modes_and_skips_special_files(rig, server):
     assert (os.readlink(copy / "link"), stat.S_IMODE((copy / "inner/run.sh").stat().st_mode)) == ("inner", 0o755)
 
 
+@pytest.mark.differs("Codex fills the source until its paths are too long, and names no path")
+async def test_a_copy_stops_at_a_link_that_is_in_its_way(rig, server):
+    source, copy = rig.cwd / "source", rig.cwd / "copy"
+    params = {"sourcePath": str(source), "destinationPath": str(copy), "recursive": True}
+    (source / "sub/inner").mkdir(parents=True)
+    copy.mkdir()
+    (copy / "sub").symlink_to(source / "sub/inner")
+    with pytest.raises(RpcError, match="its descendants"):
+        await server("fs/copy", params)
+    assert os.listdir(source / "sub/inner") == []
+    with pytest.raises(RpcError, match=r"File exists.*/source/sub$"):
+        await server("fs/copy", {"sourcePath": str(copy / "sub"), "destinationPath": str(source / "sub")})
+
+
+async def test_a_private_file_stays_private_over_a_public_one(rig, server):
+    for name, mode in (("secret", 0o400), ("public", 0o644)):
+        (rig.cwd / name).write_text(name)
+        (rig.cwd / name).chmod(mode)
+    await server("fs/copy", {"sourcePath": str(rig.cwd / "secret"), "destinationPath": str(path := rig.cwd / "public")})
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("secret", 0o400)
+
+
+async def test_a_very_deep_tree_is_removed_or_clearly_refused(rig, server):
+    subprocess.run(["mkdir", "-p", "d/" * 1100], cwd=rig.cwd, check=True)
+    try:
+        await server("fs/remove", {"path": str(rig.cwd / "d")})
+        outcome = os.listdir(rig.cwd) or "removed"
+    except RpcError as error:
+        outcome = error.message
+    finally:
+        subprocess.run(["rm", "-rf", "d"], cwd=rig.cwd, check=True)
+    assert outcome == "removed" or "nested too deeply" in outcome or "Too many open files" in outcome
+
+
 @pytest.mark.differs("a copy is atomic")
 async def test_copying_a_file_onto_itself_loses_nothing(rig, server):
     (path := rig.cwd / "file").write_text("content")
@@ -154,6 +189,7 @@ async def test_a_listing_keeps_names_that_look_like_json_and_tells_each_kind(rig
     entries = (await server("fs/readDirectory", {"path": str(rig.cwd)}))["entries"]
     expected = [("empty", True, False), ("link", True, False), ("fifo", False, False)]
     assert sorted(tuple(entry.values()) for entry in entries) == sorted(expected + [(n, False, True) for n in names])
+    assert [entry["fileName"] for entry in entries] == os.listdir(rig.cwd)
     assert await server("fs/readDirectory", {"path": str(rig.cwd / "empty")}) == {"entries": []}
 
 

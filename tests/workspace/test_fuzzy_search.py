@@ -113,6 +113,35 @@ async def test_a_listing_that_has_settled_still_shows_each_change(rig, server):
     assert await settled() == []
 
 
+async def test_a_kept_listing_follows_changes_outside_the_root(rig, server):
+    async def settled():
+        until = time.monotonic() + 0.05
+        while time.monotonic() < until:
+            await paths(server, root, "zeta")
+        return sorted(await paths(server, root, "zeta"))
+
+    root = rig.cwd / "root"
+    make(root, "zeta.log", "zeta.swp")
+    (root / ".gitignore").write_text("*.log\n")
+    (root / "out").symlink_to(rig.user / "built")
+    assert await settled() == ["zeta.log", "zeta.swp"]
+    make(rig.user, "built/zeta.o")
+    assert await settled() == ["out/zeta.o", "zeta.log", "zeta.swp"]
+    subprocess.run(["git", "init", "-q", rig.cwd], check=True)
+    assert await settled() == ["out/zeta.o", "zeta.swp"]
+    (rig.user / ".excludes").write_text("*.swp\n")
+    (rig.user / ".gitconfig").write_text("[core]\n\texcludesFile = ~/.excludes\n")
+    assert await settled() == ["out/zeta.o"]
+
+
+async def test_each_entry_of_a_wide_tree_keeps_its_path_and_kind(rig, server):
+    make(rig.cwd, *(f"é{number}/nº{number}.txt" for number in range(150)), "é149/\u0301/last")
+    for query, path, kind in (("nº70.txt", "é70/nº70.txt", "file"), ("é149", "é149", "directory")):
+        first = (await find(server, rig.cwd, query))[0]
+        assert (first["path"], first["match_type"]) == (path, kind)
+    assert await paths(server, rig.cwd, "é149last") == ["é149/\u0301/last"]
+
+
 PIECES = ["a", "b", "ab", "*", "*", "?", "/", "/", "/**/", "[ab]", "[!a]", "[a-c]", "\\*", ".", "[[:digit:]]"]
 RULES = st.tuples(
     st.sampled_from(["", "", "!", "/", "**/", "#"]),
@@ -144,5 +173,6 @@ def test_ignore_rules_hide_what_git_hides(tmp_path, top, inner):
     )
     tree = Tree(str(tmp_path))
     tree.refresh(lambda: False)
-    ours = {folder.path.removeprefix(tree.root) + name for folder in tree.folders for name in folder.files}
+    files = [(each.path, name) for each in tree.folders for name in each.names.split("/") if name not in each.children]
+    ours = {place.removeprefix(tree.root) + name for place, name in files if name}
     assert ours == set(listed.split("\0")) - {""}

@@ -16,7 +16,7 @@ MAX_SMALL_BYTES = 16 << 20
 _ACL = "system.posix_acl_access"
 
 
-def stamp(path: str) -> Stamp:
+def stamp(path: str | int) -> Stamp:
     """Changes whenever the file does; None while there is none."""
     try:
         status = os.stat(path)

@@ -26,6 +26,8 @@ MAX_FILE_BYTES = 192 << 20
 _PIECE_CHARACTERS = 1 << 18
 _COPY_BYTES = 1 << 17
 _WRITE_BEHIND_BYTES = 3 << 19
+_ENTRY = b'{"fileName":"'
+_KINDS = (b"///", (b"false", b"false")), (b"//", (b"true", b"false")), (b"/", (b"false", b"true"))
 
 
 def regular_size(path: str) -> int:
@@ -40,7 +42,7 @@ def read_base64(path: str, encoded: Spool) -> None:
         _require_regular(path, status := os.fstat(descriptor))
         # Files under /proc claim to be empty, so the size alone is no bound.
         size, taken, rest = status.st_size, 0, b""
-        encoded.reserve(min(size, MAX_FILE_BYTES) // 3 * 4)
+        encoded.reserve(size // 3 * 4 if size <= MAX_FILE_BYTES else 0)
         while max(size, taken) <= MAX_FILE_BYTES and (piece := os.read(descriptor, _PIECE_CHARACTERS // 4 * 3)):
             taken, piece = taken + len(piece), rest + piece
             # Only the end may have padding.
@@ -74,30 +76,24 @@ def write_base64(path: str, encoded: str) -> None:
 
 
 def list_folder(path: str) -> list[FsReadDirectoryEntry]:
-    """Only for putting in a message."""
-    files: list[str] = []
-    folders: list[str] = []
-    others: list[str] = []
+    """Only for putting in a message. A dict for each entry would cost as much as reading the folder."""
+    # No name holds a slash, so one, two or three of them can both end a name and tell its kind.
+    names: list[str] = []
     with os.scandir(path) as entries:
         for entry in entries:
             try:
                 if entry.is_file():
-                    files.append(entry.name)
+                    names.append(entry.name)
                 elif entry.is_dir():
-                    folders.append(entry.name)
+                    names.append(f"{entry.name}/")
                 elif not entry.is_symlink() or os.path.exists(entry):
-                    others.append(entry.name)
+                    names.append(f"{entry.name}//")
             except OSError:
                 continue
-    kinds = (folders, b"true", b"false"), (files, b"false", b"true"), (others, b"false", b"false")
-    listed = b",".join([_entries(names, is_folder, is_file) for names, is_folder, is_file in kinds if names])
-    return cast("list[FsReadDirectoryEntry]", orjson.Fragment(b"[%s]" % listed))
-
-
-def _entries(names: list[str], is_folder: bytes, is_file: bytes) -> bytes:
-    """No name holds a slash, so all are encoded at once. A dict for each would cost as much as reading the folder."""
-    head, tail = b'{"fileName":', b',"isDirectory":%s,"isFile":%s}' % (is_folder, is_file)
-    return head + orjson.dumps(displayable("/".join(names))).replace(b"/", b'"%s,%s"' % (tail, head)) + tail
+    listed = orjson.dumps(displayable("/".join([*names, ""])))[1:-1]
+    for slashes, kind in _KINDS:
+        listed = listed.replace(slashes, b'","isDirectory":%s,"isFile":%s},' % kind + _ENTRY)
+    return cast("list[FsReadDirectoryEntry]", orjson.Fragment(b"[%s]" % (_ENTRY + listed)[: -len(_ENTRY) - 1]))
 
 
 def displayable(name: str) -> str:
@@ -115,7 +111,10 @@ def remove(path: str, *, recursive: bool, force: bool) -> None:
     if not is_folder:
         os.unlink(path)
     elif recursive:
-        shutil.rmtree(path)
+        try:
+            shutil.rmtree(path)
+        except RecursionError:
+            raise RpcError(f"cannot remove all of `{path}`: its folders are nested too deeply") from None
     else:
         os.rmdir(path)
 
@@ -125,9 +124,7 @@ def copy(source: str, destination: str, *, recursive: bool) -> None:
     if stat.S_ISDIR(mode):
         if not recursive:
             raise RpcError("fs/copy requires recursive: true when sourcePath is a directory")
-        real = os.path.realpath(source)
-        if os.path.commonpath([real, os.path.realpath(destination)]) == real:
-            raise RpcError("fs/copy cannot copy a directory to itself or one of its descendants")
+        _require_apart(source, destination)
     elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
         raise RpcError("fs/copy only supports regular files, directories, and symlinks")
     due = [(source, destination)]
@@ -135,17 +132,30 @@ def copy(source: str, destination: str, *, recursive: bool) -> None:
         source, destination = due.pop()
         mode = os.lstat(source).st_mode
         if stat.S_ISDIR(mode):
+            if os.path.islink(destination):
+                _require_apart(source, destination)
             # A private folder stays private, and a read-only one can still be filled.
             os.makedirs(destination, stat.S_IMODE(mode) | stat.S_IRWXU, exist_ok=True)
             due += ((f"{source}/{name}", f"{destination}/{name}") for name in os.listdir(source))
         elif stat.S_ISLNK(mode):
-            os.symlink(os.readlink(source), destination)
+            target = os.readlink(source)
+            try:
+                os.symlink(target, destination)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, destination) from None
         elif stat.S_ISREG(mode):
-            old = os.open(source, os.O_RDONLY | os.O_NONBLOCK)
+            # A command may have put a link there since.
+            old = os.open(source, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             try:
                 _copy_file(old, destination, stat.S_IMODE(mode))
             finally:
                 os.close(old)
+
+
+def _require_apart(source: str, destination: str) -> None:
+    real = os.path.realpath(source)
+    if os.path.commonpath([real, os.path.realpath(destination)]) == real:
+        raise RpcError("fs/copy cannot copy a directory to itself or one of its descendants")
 
 
 def _copy_file(old: int, destination: str, mode: int) -> None:
@@ -153,7 +163,8 @@ def _copy_file(old: int, destination: str, mode: int) -> None:
         new = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
         _require_replaceable(destination)
-        with replacing(destination) as file:
+        # What only its owner could read must not get the old file's readers, even until the next line.
+        with replacing(destination, private=not mode & 0o077) as file:
             _pour(old, file.fileno())
         os.chmod(destination, mode)
         return

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 MAX_RESULTS = 50
 _CANDIDATES = 4 * MAX_RESULTS
 _FEW_LETTERS = 32
+# Fresh memory is slow to touch, so a tree's text passes through the same few pages.
+_FOLDERS_AT_ONCE = 64
 _ASCII = bytes(range(128))
 _IN_THE_NAME = 1 << 16
 _WHOLE_NAME = 1 << 17
@@ -29,42 +32,36 @@ def _plain(text: str) -> str:
     return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", text))
 
 
-def _all_plain(texts: list[str]) -> list[str]:
+def _all_plain(text: str) -> str:
     """A tree has few accented letters among very many, so replacing each letter at once is much quicker."""
-    whole = "/".join(texts)
-    letters = set(whole.encode().translate(None, _ASCII).decode())
-    changed = {char: plain for char in letters if (plain := _plain(char)) != char}
-    if len(changed) > _FEW_LETTERS:
-        return [*map(_plain, texts)]
-    for char, plain in changed.items():
-        whole = whole.replace(char, plain)
-    return whole.split("/") if changed else texts
+    letters = set(text.encode().translate(None, _ASCII).decode())
+    if len(letters) > _FEW_LETTERS:
+        return _plain(text)
+    for letter in letters:
+        text = text.replace(letter, _plain(letter))
+    return text
+
+
+def _haystacks(texts: Iterator[str], separator: str) -> Haystacks:
+    haystacks = Haystacks()
+    while some := separator.join(itertools.islice(texts, _FOLDERS_AT_ONCE)):
+        haystacks.extend(_all_plain(some).split(separator))
+    return haystacks
 
 
 class Ranking:
+    """Of no use once the tree has changed."""
+
     def __init__(self, tree: Tree) -> None:
-        self._folders: list[tuple[str, list[str], list[str]]] = []
-        self._starts: list[int] = []
-        self.size = 0
-        for folder in tree.folders:
-            if folder.files or folder.subfolders:
-                place = folder.path[len(tree.root) :]
-                self._starts.append(self.size)
-                self.size += len(folder.files) + len(folder.subfolders)
-                self._folders.append((place, folder.files, folder.subfolders))
-        self._plain_names = _all_plain(["\0".join(files + subfolders) for _, files, subfolders in self._folders])
-        self._names = Haystacks()
-        for names in self._plain_names:
-            self._names.extend(names.split("\0"))
+        self._folders, self._skipped = [folder for folder in tree.folders if folder.size], len(tree.root)
+        *self._starts, self.size = itertools.accumulate([folder.size for folder in self._folders], initial=0)
+        self._names = _haystacks((folder.names for folder in self._folders), "/")
 
     @cached_property
     def _paths(self) -> Haystacks:
         """Not needed while a query is short enough to match many names."""
-        paths = Haystacks()
-        for (place, _, _), names in zip(self._folders, self._plain_names, strict=True):
-            prefix = _plain(place)
-            paths.extend((prefix + names.replace("\0", "\0" + prefix)).split("\0"))
-        return paths
+        places = ((folder.path[self._skipped :], folder.names) for folder in self._folders)
+        return _haystacks((place + names.replace("/", "\0" + place) for place, names in places), "\0")
 
     def best(self, root: str, query: str) -> list[FuzzyFileSearchResult]:
         words = _plain(query).split()
@@ -85,16 +82,19 @@ class Ranking:
 
     def _results(self, root: str, scores: dict[int, int], typed: str) -> list[FuzzyFileSearchResult]:
         results: list[FuzzyFileSearchResult] = []
+        listed: dict[int, tuple[str, list[str], int]] = {}
         for index, score in scores.items():
-            at = bisect.bisect(self._starts, index) - 1
-            (place, files, subfolders), offset = self._folders[at], index - self._starts[at]
-            name = files[offset] if offset < len(files) else subfolders[offset - len(files)]
+            if (at := bisect.bisect(self._starts, index) - 1) not in listed:
+                folder = self._folders[at]
+                listed[at] = folder.path[self._skipped :], folder.names.split("/"), folder.size - len(folder.children)
+            (place, names, files), offset = listed[at], index - self._starts[at]
+            name = names[offset]
             plain = _plain(name).lower()
             results.append(
                 {
                     "root": root,
                     "path": place + name,
-                    "match_type": "file" if offset < len(files) else "directory",
+                    "match_type": "file" if offset < files else "directory",
                     "file_name": name,
                     "score": score + _WHOLE_NAME if typed in (plain, plain.rpartition(".")[0]) else score,
                     "indices": [],

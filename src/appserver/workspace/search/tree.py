@@ -20,6 +20,7 @@ MAX_FOLDERS = 500_000
 # A change this soon after the last can leave a file's times as they were.
 _CLOCK_STEP_NS = 20_000_000
 _IGNORE_FILES = frozenset({".git", ".gitignore", ".ignore"})
+_UNKNOWN = (0, 0, 0, 0)
 _NONE: frozenset[str] = frozenset()
 
 # Ignore files, the one that counts most first, each with the length of its folder's path.
@@ -27,13 +28,13 @@ _Ignores = tuple[tuple[Rules, int], ...]
 
 
 class Folder:
-    __slots__ = ("above", "children", "files", "ignores", "in_git", "path", "stamps", "subfolders")
+    __slots__ = ("above", "children", "ignores", "in_git", "names", "path", "size", "stamps")
 
     def __init__(self, path: str, above: Folder | None) -> None:
         """`path` ends in a slash."""
         self.path, self.above = path, above
-        self.files: list[str] = []
-        self.subfolders: list[str] = []
+        # Files, then subfolders, with slashes between. A string for each would take five times the memory.
+        self.names, self.size = "", 0
         self.children: dict[str, Folder] = {}
         self.stamps: dict[str, Stamp] = {}
         self.ignores: _Ignores = ()
@@ -44,7 +45,7 @@ class Folder:
         sources = []
         if ".git" in present:
             ignores, self.in_git = (), True
-            sources += [_global_excludes(), f"{self.path}.git/info/exclude"]
+            sources += [_global_excludes(self.note), f"{self.path}.git/info/exclude"]
         if ".gitignore" in present and self.in_git:
             sources.append(f"{self.path}.gitignore")
         if ".ignore" in present:
@@ -58,35 +59,22 @@ class Folder:
         if ignores != self.ignores:
             self.ignores, self.children = ignores, {}
 
-    def note(self, path: str) -> Stamp:
-        current = stamp(path)
-        self.stamps[path] = (0, 0, 0, 0) if current and abs(time.time_ns() - current[3]) < _CLOCK_STEP_NS else current
-        return current
+    def note(self, path: str, descriptor: int | None = None) -> None:
+        current = stamp(path if descriptor is None else descriptor)
+        self.stamps[path] = _UNKNOWN if current and abs(time.time_ns() - current[3]) < _CLOCK_STEP_NS else current
 
     def read(self) -> bool:
         """Whether its entries are news. They are not after an editor has saved a file by renaming."""
-        before, self.stamps = (self.files, self.subfolders) if self.stamps else None, {}
-        self.note(self.path)
-        files: list[str] = []
-        subfolders: list[str] = []
-        # This loop is most of a first search, and a `with` for each folder would show in it.
-        try:
-            for entry in os.scandir(self.path):
-                if entry.is_file(follow_symlinks=False):
-                    files.append(entry.name)
-                elif entry.is_dir(follow_symlinks=False) or self._leads_elsewhere(entry.path):
-                    subfolders.append(entry.name)
-                else:
-                    files.append(entry.name)
-        except OSError:
-            pass
-        names = "/".join(["", *files, *subfolders])
+        before, self.stamps = (self.names, len(self.children)) if self.stamps else None, {}
+        files, subfolders = self._entries()
+        names = "/".join(files + subfolders)
+        count = len(files) + len(subfolders)
         try:
             names.encode()
         except UnicodeEncodeError:
             files, subfolders = _openable(files), _openable(subfolders)
         was_in_git, present = self.in_git, _NONE
-        if "/." in names:
+        if "/." in names or names[:1] == ".":
             for name in PROTECTED_NAMES:
                 if name in subfolders and not is_present(f"{self.path}{name}"):
                     # A placeholder of the sandbox, which `git init` may yet fill.
@@ -98,13 +86,44 @@ class Folder:
         self.load_ignores(present)
         if self.ignores:
             files, subfolders = self._kept(files, False), self._kept(subfolders, True)
-        self.files, self.subfolders = files, subfolders
-        known = self.children if self.in_git == was_in_git else {}
-        self.children = {name: known.get(name) or Folder(f"{self.path}{name}/", self) for name in self.subfolders}
-        return before != (files, subfolders)
+        self.size = len(files) + len(subfolders)
+        self.names = names if self.size == count else "/".join(files + subfolders)
+        known, self.children = self.children if self.in_git == was_in_git else {}, {}
+        for name in subfolders:
+            self.children[name] = known.get(name) or Folder(f"{self.path}{name}/", self)
+        return before != (self.names, len(subfolders))
+
+    def _entries(self) -> tuple[list[str], list[str]]:
+        """This is most of a first search. Given a path, `scandir` would build and decode one for each entry."""
+        files: list[str] = []
+        subfolders: list[str] = []
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                self.note(self.path, descriptor)
+                for entry in os.scandir(descriptor):
+                    if entry.is_file(follow_symlinks=False):
+                        files.append(entry.name)
+                    elif entry.is_dir(follow_symlinks=False) or self._leads_elsewhere(self.path + entry.name):
+                        subfolders.append(entry.name)
+                    else:
+                        files.append(entry.name)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            # Other errors, such as a lack of descriptors, may pass with no change to the folder.
+            if isinstance(error, (FileNotFoundError, PermissionError)):
+                self.note(self.path)
+            else:
+                self.stamps[self.path] = _UNKNOWN
+        return files, subfolders
 
     def _leads_elsewhere(self, link: str) -> bool:
         """True for a link to a folder, unless following it would go round in a circle."""
+        if not os.path.exists(link):
+            # A folder may yet be made where it leads.
+            self.stamps[link] = None
+            return False
         if not os.path.isdir(link):
             return False
         target, folder = os.path.join(os.path.realpath(link), ""), self
@@ -158,7 +177,7 @@ class Tree:
                 changed |= folder.read()
             folders.append(folder)
             due += folder.children.values()
-            count += len(folder.files) + len(folder.subfolders)
+            count += folder.size
             if count > MAX_ENTRIES or len(folders) + len(due) > MAX_FOLDERS:
                 self._top = None
                 limit = f"{MAX_ENTRIES:,} files and folders" if count > MAX_ENTRIES else f"{MAX_FOLDERS:,} folders"
@@ -172,8 +191,11 @@ class Tree:
         while path != "/" and not is_present(f"{path}.git"):
             path = os.path.join(os.path.dirname(path[:-1]), "")
             paths.append(path)
-        folder, self._outer_stamps = None, {}
-        for outer in reversed(paths if is_present(f"{path}.git") else []):
+        in_git = is_present(f"{path}.git")
+        # Each folder that was passed may yet become a repository.
+        heads = [f"{outer}.git/HEAD" for outer in (paths[:-1] if in_git else paths)]
+        folder, self._outer_stamps = None, {head: stamp(head) for head in heads}
+        for outer in reversed(paths if in_git else []):
             folder = Folder(outer, folder)
             folder.load_ignores(_IGNORE_FILES if folder.above is None else _IGNORE_FILES - {".git"})
             self._outer_stamps |= folder.stamps
@@ -198,10 +220,11 @@ def _rules(text: str) -> Rules:
     return Rules(text)
 
 
-def _global_excludes() -> str:
+def _global_excludes(note: Callable[[str], None]) -> str:
     """The user's `core.excludesFile`, or git's default for it."""
     settings, named = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git"), None
     for path in (f"{settings}/config", os.path.expanduser("~/.gitconfig")):
+        note(path)
         with (
             contextlib.suppress(OSError),
             open(path, encoding="utf-8-sig", errors="replace", opener=open_small) as file,
