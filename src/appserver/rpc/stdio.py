@@ -6,9 +6,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
-import socket
 import stat
-import sys
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -44,8 +42,8 @@ class Stdio:
         self.connection = Connection(app, self._outbox)
         for fd in self._was_blocking:
             os.set_blocking(fd, False)
-            with contextlib.suppress(OSError):
-                _widen(fd)
+            with contextlib.suppress(OSError, AttributeError):
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._listen()
 
     def stop_reading(self) -> None:
@@ -132,16 +130,6 @@ class Stdio:
                 self._loop.add_writer(self._output, self._send)
             else:
                 self._loop.remove_writer(self._output)
-
-
-def _widen(descriptor: int) -> None:
-    """Lets both sides work at once on a flood. Node and uvloop give a child sockets in place of pipes."""
-    if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
-        with socket.socket(fileno=os.dup(descriptor)) as connection:
-            # The kernel doubles this.
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _PIPE_BYTES // 2)
-    elif sys.platform == "linux":
-        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _claim_standard_streams() -> tuple[int, int]:
