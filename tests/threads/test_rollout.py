@@ -126,6 +126,11 @@ async def test_a_line_of_any_wrong_shape_costs_at_most_itself(rig):
         {"type": "response_item", "payload": {"type": "function_call", "name": [], "call_id": {}, "arguments": ""}},
         {"type": "turn_context", "appserver_seq": 1e300, "payload": {}},
         {"type": "event_msg", "payload": {"type": "task_complete", "turn_id": "a", "completed_at": 1e300}},
+        *(
+            {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
+            for count in (["x"], None, 2**64 - 1)
+            for info in [{"total_token_usage": {"input_tokens": count}, "last_token_usage": {}}]
+        ),
     ],
 )
 @pytest.mark.differs("our own guarantee")

@@ -160,6 +160,8 @@ def test_stars_that_follow_a_letter_stay_within_a_name():
 @settings(max_examples=rounds(300), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(top=st.lists(RULES, max_size=4), inner=st.lists(RULES, max_size=2))
 @example(top=[], inner=["*[[:digit:]]"])
+@example(top=["a", "!/**/"], inner=[])
+@example(top=["a", "!/***/"], inner=[])
 def test_ignore_rules_hide_what_git_hides(tmp_path, top, inner):
     if not (tmp_path / ".git").exists():
         subprocess.run(["git", "init", "-q", tmp_path], check=True)

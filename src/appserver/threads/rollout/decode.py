@@ -27,6 +27,7 @@ KINDS |= {"realtime_item"}
 _OURS_ALONE: dict[str, Callable[..., records.Record]] = {each.__name__: each for each in records.OURS_ALONE}
 _COUNTS = ("totalTokens", "inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
 _NO_USAGE = dict.fromkeys((*_COUNTS, "cacheWriteInputTokens"), 0)
+_MAX_COUNT = 1 << 53
 # A NamedTuple's own constructor takes three times as long.
 _new_record = tuple.__new__
 
@@ -153,7 +154,10 @@ class Decoder:
 
     def _usage(self, info: Json) -> records.UsageCounted:
         usage: Any = {part: _NO_USAGE | camel_keys(info[f"{part}_token_usage"]) for part in ("total", "last")}
-        usage["modelContextWindow"] = info.get("model_context_window")
+        usage["modelContextWindow"] = window = info.get("model_context_window")
+        counts = [usage[part][name] for part in ("total", "last") for name in _NO_USAGE]
+        if not all(type(each) is int and abs(each) < _MAX_COUNT for each in (*counts, window or 0)):
+            raise ValueError("later turns add to these counts, so they are whole numbers")
         return records.UsageCounted(self.turn_ids[-1] if self.turn_ids else "", usage)
 
 

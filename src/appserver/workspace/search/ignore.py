@@ -67,7 +67,7 @@ def _parse(line: str) -> tuple[str, bool, bool, bool] | None:
         return _name(parts[1]), negated, False, folders_only
     *folders, last = parts
     pattern = "".join("(?:[^/]+/)*" if part == "**" else f"{_name(part)}/" for part in folders)
-    return pattern + (".+" if last == "**" and folders else _name(last)), negated, "/" in glob, folders_only
+    return pattern + (".+" if re.fullmatch(r"\*\*+", last) else _name(last)), negated, "/" in glob, folders_only
 
 
 def _name(glob: str) -> str:
