@@ -55,7 +55,7 @@ def files_to_upload(turn: TurnRun, tool: Json, arguments: Json) -> list[str]:
     paths = [path for each in _files_named(tool, arguments).values() for path in each]
     try:
         real = [os.path.realpath(absolute(path, turn.settings.cwd)) for path in paths]
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         raise McpError(f"failed to upload a file: {error}") from None
     return [path.encode(errors="replace").decode() for path in real]
 
